@@ -1,0 +1,96 @@
+/* The nnkiln compiler: turn a model into a module, a .nnk file or standalone C. Link libnnkiln. */
+#ifndef NNKILN_COMPILER_H
+#define NNKILN_COMPILER_H
+
+#include "nnkiln/runtime.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct nnkiln_shape_option {
+    const char *input;
+    int rank;
+    int64_t shape[NNKILN_MAX_RANK];
+} nnkiln_shape_option;
+
+/* Fixes a dimension (low == high), bounds it, or frees it (high == 0). A dimension that the model
+ * leaves unnamed is called INPUT.AXIS. */
+typedef struct nnkiln_dimension_option {
+    const char *name;
+    int64_t low, high;
+} nnkiln_dimension_option;
+
+/* Makes an input a constant. The value is copied, and converted to the input's type. */
+typedef struct nnkiln_pin_option {
+    const char *input;
+    nnkiln_tensor value;
+} nnkiln_pin_option;
+
+/* All zeros is the default. */
+typedef struct nnkiln_options {
+    const nnkiln_shape_option *shapes;
+    int shape_count;
+    const nnkiln_dimension_option *dimensions;
+    int dimension_count;
+    const nnkiln_pin_option *pins;
+    int pin_count;
+    int fix_batch;   /* fixes at 1 each leading dimension that no option mentions */
+    int unoptimized; /* skips every optional rewrite */
+    int verify;      /* checks the graph after each pass */
+} nnkiln_options;
+
+/* Opens an ONNX model or a .nnk module, recognised by its content. `options` may be NULL. */
+nnkiln_status nnkiln_compile_file(const char *path, const nnkiln_options *options,
+                                  nnkiln_module **module, nnkiln_error *error);
+/* The same from memory, which is copied. Such a model cannot have external data. */
+nnkiln_status nnkiln_compile_bytes(const void *bytes, size_t size, const nnkiln_options *options,
+                                   nnkiln_module **module, nnkiln_error *error);
+/* What the compiler decided on the user's behalf, a line each; may be empty. */
+const char *nnkiln_module_notes(const nnkiln_module *module);
+
+nnkiln_status nnkiln_module_save(const nnkiln_module *module, const char *path,
+                                 nnkiln_error *error);
+
+typedef enum nnkiln_weights {
+    NNKILN_WEIGHTS_AUTO, /* C source up to 8 MB, else .incbin */
+    NNKILN_WEIGHTS_C,
+    NNKILN_WEIGHTS_INCBIN,
+    NNKILN_WEIGHTS_FILE /* the host loads NAME.weights */
+} nnkiln_weights;
+
+/* All zeros is the default. */
+typedef struct nnkiln_c_options {
+    const char *name;   /* a C identifier that starts each file and symbol; "model" if NULL */
+    const char *target; /* NULL is the host's family, with run-time dispatch */
+    int threads;        /* the most workers that the code can use */
+    nnkiln_weights weights;
+} nnkiln_c_options;
+
+typedef struct nnkiln_c_summary {
+    size_t arena_bytes; /* at typical sizes if a dimension has no bound */
+    size_t weight_bytes;
+    size_t peak_live_bytes; /* the most that tensors and scratch need at any one layer */
+    int layers;
+} nnkiln_c_summary;
+
+/* Writes standalone C into `directory`. `options` and `summary` may be NULL. */
+nnkiln_status nnkiln_emit_c(const nnkiln_module *module, const char *directory,
+                            const nnkiln_c_options *options, nnkiln_c_summary *summary,
+                            nnkiln_error *error);
+
+/* Like nnkiln_model_create, but builds the generated C with $CC, caches it and loads it. Instances
+ * use at most `threads` workers. */
+nnkiln_status nnkiln_model_build(const nnkiln_module *module, const char *target, int threads,
+                                 nnkiln_model **model, nnkiln_error *error);
+
+typedef enum nnkiln_listing { NNKILN_LIST_GRAPH, NNKILN_LIST_BYTECODE } nnkiln_listing;
+
+/* Prints the optimised graph or the bytecode to a string, which the caller frees with free(). */
+nnkiln_status nnkiln_module_list(const nnkiln_module *module, nnkiln_listing listing, char **text,
+                                 nnkiln_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,26 @@
+/* Mapped input files, and output files that appear whole or not at all. */
+#ifndef NK_BASE_FILE_H
+#define NK_BASE_FILE_H
+
+#include "base/context.h"
+
+typedef struct NkBytes {
+    const uint8_t *data;
+    size_t size;
+} NkBytes;
+
+/* Valid until the context is released. */
+NkBytes nk_map_file(NkContext *context, const char *path);
+/* Creates the folder and its missing parents. */
+void nk_make_directory(NkContext *context, const char *path, unsigned mode);
+
+/* Written under a temporary name, which is removed unless the file is published. */
+typedef struct NkOutput NkOutput;
+
+NkOutput *nk_output_open(NkContext *context, const char *path);
+void nk_output_write(NkOutput *output, const void *bytes, size_t count);
+/* Close every file of a set before publishing any, so that a full disk leaves the old set. */
+void nk_output_close(NkOutput *output);
+void nk_output_publish(NkOutput *output);
+
+#endif

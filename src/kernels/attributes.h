@@ -1,0 +1,97 @@
+/* What an operator computes, beyond its operands. The graph, the bytecode and the kernels share
+ * these structs. Every field is 32 bits, and every enum is stored in modules. */
+#ifndef NK_KERNELS_ATTRIBUTES_H
+#define NK_KERNELS_ATTRIBUTES_H
+
+#include <stdint.h>
+
+enum { NK_PAD_EXPLICIT, NK_PAD_SAME_UPPER, NK_PAD_SAME_LOWER };
+enum { NK_POOL_MAX, NK_POOL_MEAN, NK_POOL_MEAN_WITH_PADDING };
+
+/* Convolution and pooling. Pairs are height, then width. */
+typedef struct NkWindow {
+    int32_t size[2], stride[2], dilation[2], before[2], after[2];
+    int32_t padding; /* SAME replaces `before` and `after` when sizes are dynamic */
+    int32_t groups;
+    int32_t pooling;
+} NkWindow;
+
+enum { NK_RESIZE_NEAREST, NK_RESIZE_LINEAR, NK_RESIZE_CUBIC };
+enum { NK_NEAREST_HALF_DOWN, NK_NEAREST_HALF_UP, NK_NEAREST_FLOOR, NK_NEAREST_CEIL };
+enum {
+    NK_GRID_HALF_PIXEL,
+    NK_GRID_HALF_PIXEL_SYMMETRIC,
+    NK_GRID_PYTORCH_HALF_PIXEL,
+    NK_GRID_ALIGN_CORNERS,
+    NK_GRID_ASYMMETRIC,
+    NK_GRID_TF_HALF_PIXEL,
+    NK_GRID_CROP
+};
+
+typedef struct NkResize {
+    int32_t method, grid, rounding, exclude_outside, antialias;
+    float scale[2]; /* zero for the ratio of the sizes */
+    float cubic;
+    float crop_start[2], crop_end[2], outside;
+} NkResize;
+
+typedef enum NkReduction {
+    NK_REDUCE_SUM,
+    NK_REDUCE_MEAN,
+    NK_REDUCE_MAX,
+    NK_REDUCE_MIN,
+    NK_REDUCE_PRODUCT,
+    NK_REDUCE_ARG_MAX,
+    NK_REDUCE_ARG_MIN
+} NkReduction;
+
+/* Reductions, softmax and normalisation. */
+typedef struct NkLines {
+    int32_t axes; /* a bit for each; an instruction names one of its last two */
+    int32_t reduction;
+    int32_t last_index; /* which of equal extremes wins */
+    int32_t logarithm;  /* of softmax */
+    int32_t keep_mean;  /* RMS normalisation */
+    float epsilon;
+} NkLines;
+
+enum { NK_CELL_PLAIN, NK_CELL_GRU, NK_CELL_LSTM };
+enum {
+    NK_GATE_SIGMOID,
+    NK_GATE_TANH,
+    NK_GATE_LEAKY,
+    NK_GATE_AFFINE,
+    NK_GATE_THRESHOLD,
+    NK_GATE_SCALED_TANH,
+    NK_GATE_HARD_SIGMOID,
+    NK_GATE_ELU,
+    NK_GATE_SOFTSIGN,
+    NK_GATE_SOFTPLUS
+};
+
+typedef struct NkCell {
+    int32_t kind, reverse;
+    int32_t reset_after;   /* GRU: the reset gate scales the recurrent product */
+    int32_t couple_forget; /* LSTM: forget = 1 - input */
+    int32_t activation[3];
+    float alpha[3], beta[3];
+    float clip; /* zero for none */
+} NkCell;
+
+typedef struct NkIndexing {
+    int32_t combine; /* scatter: a function of the old and new values, or zero to replace */
+} NkIndexing;
+
+typedef union NkAttributes {
+    NkWindow window;
+    NkResize resize;
+    NkLines lines;
+    NkCell cell;
+    NkIndexing indexing;
+} NkAttributes;
+
+static inline int nk_gate_count(const NkCell *cell) {
+    return cell->kind == NK_CELL_LSTM ? 4 : cell->kind == NK_CELL_GRU ? 3 : 1;
+}
+
+#endif

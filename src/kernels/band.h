@@ -1,0 +1,124 @@
+/* A band: the window of output rows that a spatial kernel computes in one go. Operands are
+ * [N, H, W, C]. Threads cut a layer into bands, and rows may come from a ring buffer. */
+#ifndef NK_KERNELS_BAND_H
+#define NK_KERNELS_BAND_H
+
+#include "kernels/layer.h"
+
+enum { NK_BATCH_AXIS, NK_HEIGHT, NK_WIDTH, NK_CHANNELS };
+
+/* One image of an operand. */
+typedef struct NkImage {
+    float *data;
+    ptrdiff_t height, width, channels;
+    ptrdiff_t row, pixel, channel; /* strides */
+    ptrdiff_t ring;                /* if not zero, row y is stored at y % ring */
+} NkImage;
+
+typedef struct NkBand {
+    NkImage in, out;
+    ptrdiff_t image;
+    NkSpan rows, channels;
+    void *scratch;
+} NkBand;
+
+typedef void (*NkBandTask)(const NkCall *call, const NkBand *band);
+
+NK_INLINE float *nk_image_row(const NkImage *image, ptrdiff_t y) {
+    return image->data + (image->ring ? y % image->ring : y) * image->row;
+}
+
+NK_INLINE NkImage nk_image(const NkCall *call, int operand, ptrdiff_t index) {
+    const NkAxis *a = call->axes[operand];
+    return (NkImage){(float *)call->data[operand] + index * a[NK_BATCH_AXIS].stride,
+                     a[NK_HEIGHT].size,
+                     a[NK_WIDTH].size,
+                     a[NK_CHANNELS].size,
+                     a[NK_HEIGHT].stride,
+                     a[NK_WIDTH].stride,
+                     a[NK_CHANNELS].stride,
+                     0};
+}
+
+NK_INLINE ptrdiff_t nk_reach(const NkWindow *window, int axis) {
+    return (ptrdiff_t)(window->size[axis] - 1) * window->dilation[axis] + 1;
+}
+
+/* The padding before and after the input, along the height (0) or the width (1). */
+NK_INLINE NkSpan nk_padding(const NkCall *call, int axis) {
+    const NkWindow *window = &call->layer->attributes.window;
+    if (!window->padding) return (NkSpan){window->before[axis], window->after[axis]};
+    ptrdiff_t last = (call->axes[0][NK_HEIGHT + axis].size - 1) * window->stride[axis];
+    ptrdiff_t total =
+        nk_max(last + nk_reach(window, axis) - call->axes[1][NK_HEIGHT + axis].size, 0);
+    ptrdiff_t before = (total + (window->padding == NK_PAD_SAME_LOWER)) / 2;
+    return (NkSpan){before, total - before};
+}
+
+/* The input that a span of a convolution's or pool's output needs, padding included. */
+NK_INLINE NkSpan nk_window_input(const NkCall *call, int axis, NkSpan output) {
+    const NkWindow *window = &call->layer->attributes.window;
+    ptrdiff_t before = nk_padding(call, axis).begin;
+    return (NkSpan){output.begin * window->stride[axis] - before,
+                    (output.end - 1) * window->stride[axis] - before + nk_reach(window, axis)};
+}
+
+/* The taps of a window that starts at `start` which fall in [0, size). */
+NK_INLINE NkSpan nk_taps_inside(const NkWindow *window, int axis, ptrdiff_t start, ptrdiff_t size) {
+    ptrdiff_t taps = window->size[axis], step = window->dilation[axis];
+    if (step == 1) return (NkSpan){nk_max(-start, 0), nk_min(size - start, taps)};
+    return (NkSpan){nk_div_up(nk_max(-start, 0), step),
+                    nk_min(nk_div_up(nk_max(size - start, 0), step), taps)};
+}
+
+/* The pixels of output row y, and those of the epilogue's operands. */
+NK_SHARED NkPlane nk_band_plane(const NkCall *call, const NkBand *band, ptrdiff_t y) {
+    NkPlane plane;
+    plane.data[0] = nk_image_row(&band->out, y), plane.stride[0] = band->out.pixel;
+    for (int i = call->layer->first_extra; i < call->layer->operand_count; i++) {
+        NkImage extra = nk_image(call, i, band->image);
+        plane.data[i] = nk_image_row(&extra, y), plane.stride[i] = extra.pixel;
+    }
+    return plane;
+}
+
+/* Whether such a plane runs on into the next rows. */
+NK_INLINE bool nk_rows_adjoin(const NkCall *call, const NkBand *band) {
+    bool adjoin = !band->out.ring && band->out.row == band->out.width * band->out.pixel;
+    for (int i = call->layer->first_extra; i < call->layer->operand_count; i++)
+        adjoin &=
+            call->axes[i][NK_HEIGHT].stride == band->out.width * call->axes[i][NK_WIDTH].stride;
+    return adjoin;
+}
+
+NK_INLINE void nk_finish_pixels(const NkCall *call, const NkBand *band, ptrdiff_t y, NkSpan pixels,
+                                NkSpan channels) {
+    if (!call->layer->plan.expression) return;
+    NkPlane plane = nk_band_plane(call, band, y);
+    call->evaluate(call, &plane, &(NkRegion){pixels, channels});
+}
+
+/* Gives each worker rows, in multiples of `row_unit`, or else channels if `channel_unit` is set. */
+NK_SHARED NkOutcome nk_for_bands(const NkCall *call, const NkWorker *worker, ptrdiff_t row_unit,
+                                 ptrdiff_t channel_unit, NkBandTask task) {
+    const NkAxis *out = call->axes[0];
+    ptrdiff_t height = out[NK_HEIGHT].size,
+              padded = row_unit > 1 ? nk_round_up(height, row_unit) : height;
+    NkSpan rows = {0, out[NK_BATCH_AXIS].size * padded};
+    NkBand band = {.channels = {0, out[NK_CHANNELS].size}, .scratch = worker->scratch};
+    if (channel_unit)
+        band.channels = nk_share(worker, band.channels.end, channel_unit);
+    else
+        rows = nk_share(worker, rows.end, row_unit);
+    if (!nk_length(rows) || !nk_length(band.channels)) return NK_DONE;
+    for (band.image = rows.begin ? rows.begin / padded : 0; band.image * padded < rows.end;
+         band.image++) {
+        ptrdiff_t top = band.image * padded;
+        band.in = nk_image(call, 1, band.image), band.out = nk_image(call, 0, band.image);
+        band.rows = (NkSpan){nk_max(rows.begin - top, 0), nk_min(rows.end - top, height)};
+        task(call, &band);
+    }
+    return NK_DONE;
+}
+
+#endif

@@ -1,0 +1,57 @@
+/* Sizes that a convolution's select, pack and run steps must agree on. */
+#ifndef NK_KERNELS_CONV_SHAPE_H
+#define NK_KERNELS_CONV_SHAPE_H
+
+#include "kernels/band.h"
+
+/* With few output channels, `fold` neighbouring pixels become one pixel with `fold` times the
+ * channels, under a wider filter. The vectors then run along the width. */
+typedef struct NkConvShape {
+    ptrdiff_t inputs, outputs; /* channels in a group */
+    ptrdiff_t fold, width, stride;
+    ptrdiff_t columns, depth; /* of a group's packed weights */
+} NkConvShape;
+
+NK_INLINE NkConvShape nk_conv_shape(const NkCall *call, ptrdiff_t fold) {
+    const NkWindow *window = &call->layer->attributes.window;
+    NkConvShape shape = {call->axes[2][2].size, call->axes[2][3].size, fold, 0, 0, 0, 0};
+    if (window->groups > 1) shape.outputs /= window->groups;
+    shape.width = window->size[1] + (fold - 1) * window->stride[1];
+    shape.stride = fold * window->stride[1];
+    shape.columns = nk_round_up(fold * shape.outputs, NK_PANEL);
+    shape.depth = window->size[0] * shape.width * shape.inputs;
+    return shape;
+}
+
+/* The floats of scratch for a block of output: its folded results, and its padded input. */
+NK_INLINE ptrdiff_t nk_folded_floats(const NkConvShape *shape, ptrdiff_t rows, ptrdiff_t pixels) {
+    return shape->fold > 1
+               ? rows * nk_round_up(nk_round_up(pixels, shape->fold) * shape->outputs, NK_PANEL)
+               : 0;
+}
+
+NK_INLINE ptrdiff_t nk_conv_floats(const NkCall *call, const NkConvShape *shape, ptrdiff_t rows,
+                                   ptrdiff_t pixels) {
+    NkSpan down = nk_window_input(call, 0, (NkSpan){0, rows});
+    NkSpan across = nk_window_input(
+        call, 1, (NkSpan){0, shape->fold > 1 ? nk_round_up(pixels, shape->fold) : pixels});
+    ptrdiff_t channels = shape->inputs * call->layer->attributes.window.groups;
+    return nk_folded_floats(shape, rows, pixels) + nk_length(down) * nk_length(across) * channels;
+}
+
+/* The most output rows, at least one, whose block fits in `floats`. */
+NK_INLINE ptrdiff_t nk_conv_rows(const NkCall *call, const NkConvShape *shape, ptrdiff_t floats,
+                                 ptrdiff_t pixels) {
+    ptrdiff_t one = nk_conv_floats(call, shape, 1, pixels);
+    return 1 + nk_max(floats - one, 0) / nk_max(nk_conv_floats(call, shape, 2, pixels) - one, 1);
+}
+
+/* Winograd multiplies this many output channels at a time. */
+enum { NK_WINOGRAD_COLUMNS = 64 };
+
+/* One more panel keeps the matrices of a Winograd tile out of each other's cache sets. */
+NK_INLINE ptrdiff_t nk_winograd_matrix(ptrdiff_t tiles, ptrdiff_t channels) {
+    return (tiles * nk_round_up(channels, NK_PANEL)) | NK_PANEL;
+}
+
+#endif

@@ -1,0 +1,195 @@
+/* Depthwise convolution, with vectors along the channels. With a channel multiplier, each input
+ * channel is first repeated into scratch, so that the same tiles apply.
+ * Packed weights, for each panel of channels: the bias, then each tap. */
+#ifndef NK_KERNELS_DEPTHWISE_H
+#define NK_KERNELS_DEPTHWISE_H
+
+#include "kernels/band.h"
+#include "kernels/vector_math.h"
+
+enum { NK_DEPTHWISE_PIXELS = 8, NK_DEPTHWISE_HEIGHT = 32 };
+
+/* One row of output, and the input rows under the taps that fall inside the image. */
+typedef struct NkDepthwiseRow {
+    const float *in[NK_DEPTHWISE_HEIGHT];
+    const float *bias, *weights;
+    float *out;
+    ptrdiff_t height, in_width, in_pixel, left, out_width, out_pixel, panel_stride;
+    NkSpan channels;
+    int width, stride, dilation;
+    float low, high;
+} NkDepthwiseRow;
+
+/* Each input pixel is loaded once, and feeds every output whose window covers it. */
+NK_INLINE void nk_slide(vf *sums, const float *in, ptrdiff_t offset, ptrdiff_t pixel,
+                        uint32_t inside, const float *weights, int lanes, const int width,
+                        const int stride) {
+    vf taps[8];
+    NK_UNROLL
+    for (int k = 0; k < width; k++) taps[k] = vf_load(weights + k * NK_PANEL);
+    NK_UNROLL
+    for (int j = 0; j < (NK_DEPTHWISE_PIXELS - 1) * stride + width; j++, offset += pixel) {
+        if (!(inside >> j & 1)) continue;
+        vf x = vf_load_n(in + offset, lanes);
+        NK_UNROLL
+        for (int k = j % stride; k < width; k += stride)
+            if (j >= k && (j - k) / stride < NK_DEPTHWISE_PIXELS)
+                sums[(j - k) / stride] = vf_fma(x, taps[k], sums[(j - k) / stride]);
+    }
+}
+
+NK_INLINE void nk_slide_any(vf *sums, const NkDepthwiseRow *row, const float *in, ptrdiff_t start,
+                            const float *weights, int lanes) {
+    for (int k = 0; k < row->width; k++, start += row->dilation) {
+        vf tap = vf_load(weights + (ptrdiff_t)k * NK_PANEL);
+        NK_UNROLL
+        for (int i = 0; i < NK_DEPTHWISE_PIXELS; i++) {
+            ptrdiff_t x = start + (ptrdiff_t)i * row->stride;
+            if ((size_t)x < (size_t)row->in_width)
+                sums[i] = vf_fma(vf_load_n(in + x * row->in_pixel, lanes), tap, sums[i]);
+        }
+    }
+}
+
+/* A width of zero takes any window from `row`. */
+NK_INLINE void nk_depthwise_tile(const NkDepthwiseRow *row, ptrdiff_t x, ptrdiff_t channel,
+                                 int pixels, uint32_t inside, int lanes, const int width,
+                                 const int stride) {
+    ptrdiff_t place =
+        (ptrdiff_t)((size_t)channel / NK_PANEL) * row->panel_stride + (channel & (NK_PANEL - 1));
+    ptrdiff_t start = x * row->stride - row->left;
+    const float *weights = row->weights + place;
+    vf sums[NK_DEPTHWISE_PIXELS];
+    NK_UNROLL
+    for (int i = 0; i < NK_DEPTHWISE_PIXELS; i++) sums[i] = vf_load(row->bias + place);
+    for (ptrdiff_t i = 0; i < row->height; i++, weights += (ptrdiff_t)row->width * NK_PANEL) {
+        if (width)
+            nk_slide(sums, row->in[i], start * row->in_pixel + channel, row->in_pixel, inside,
+                     weights, lanes, width, stride);
+        else
+            nk_slide_any(sums, row, row->in[i] + channel, start, weights, lanes);
+    }
+    const ptrdiff_t pixel = row->out_pixel;
+    float *out = row->out + x * pixel + channel;
+    vf low = vf_set(row->low), high = vf_set(row->high);
+    NK_UNROLL
+    for (int i = 0; i < NK_DEPTHWISE_PIXELS; i++)
+        if (i < pixels) vf_store_n(out + i * pixel, vf_clamp(sums[i], low, high), lanes);
+}
+
+NK_INLINE void nk_depthwise_tiles(const NkDepthwiseRow *row, const int width, const int stride) {
+    const int span = (NK_DEPTHWISE_PIXELS - 1) * stride + width;
+    for (ptrdiff_t x = 0; x < row->out_width; x += NK_DEPTHWISE_PIXELS) {
+        ptrdiff_t start = x * stride - row->left, c = row->channels.begin;
+        ptrdiff_t first = nk_min(nk_max(-start, 0), span),
+                  last = nk_max(nk_min(row->in_width - start, span), first);
+        int pixels = (int)nk_min(row->out_width - x, NK_DEPTHWISE_PIXELS);
+        if (width && last - first == span && pixels == NK_DEPTHWISE_PIXELS)
+            for (; c + NK_LANES <= row->channels.end; c += NK_LANES)
+                nk_depthwise_tile(row, x, c, NK_DEPTHWISE_PIXELS, ~0u, NK_LANES, width, stride);
+        for (; c < row->channels.end; c += NK_LANES)
+            nk_depthwise_tile(row, x, c, pixels, (1u << last) - (1u << first),
+                              nk_lanes(row->channels.end - c), width, stride);
+    }
+}
+
+NK_SHARED void nk_depthwise_row(const NkDepthwiseRow *row) {
+    switch (row->dilation == 1 && row->stride <= 2 && row->width < 8 ? row->width * 10 + row->stride
+                                                                     : 0) {
+    case 31: nk_depthwise_tiles(row, 3, 1); break;
+    case 32: nk_depthwise_tiles(row, 3, 2); break;
+    case 51: nk_depthwise_tiles(row, 5, 1); break;
+    case 52: nk_depthwise_tiles(row, 5, 2); break;
+    case 71: nk_depthwise_tiles(row, 7, 1); break;
+    default: nk_depthwise_tiles(row, 0, 1); break;
+    }
+}
+
+/* Points the row at the image rows under output row y. */
+NK_INLINE void nk_depthwise_aim(NkDepthwiseRow *row, const NkCall *call, const NkImage *in,
+                                ptrdiff_t y) {
+    const NkWindow *window = &call->layer->attributes.window;
+    ptrdiff_t top = nk_window_input(call, 0, (NkSpan){y, y + 1}).begin;
+    NkSpan taps = nk_taps_inside(window, 0, top, in->height);
+    row->height = nk_length(taps);
+    row->weights = row->bias + (row->height > 0 ? (1 + taps.begin * row->width) * NK_PANEL : 0);
+    for (ptrdiff_t i = taps.begin; i < taps.end; i++)
+        row->in[i - taps.begin] = nk_image_row(in, top + i * window->dilation[0]);
+}
+
+static void nk_repeat_channels(float *to, const float *from, const NkImage *in, ptrdiff_t pixels,
+                               ptrdiff_t multiplier) {
+    for (ptrdiff_t x = 0; x < pixels; x++, from += in->pixel) {
+        ptrdiff_t c = 0;
+        for (; multiplier == 2 && c + NK_LANES <= in->channels; c += NK_LANES) {
+            vf low, high, values = vf_load(from + c);
+            vf_zip(values, values, &low, &high);
+            vf_store(to, low), vf_store(to + NK_LANES, high);
+            to += 2 * (ptrdiff_t)NK_LANES;
+        }
+        // A store may run ahead: later ones overwrite the excess, and the row has room after it.
+        for (; c < in->channels; c++, to += multiplier)
+            for (ptrdiff_t i = 0; i < multiplier; i += NK_LANES) vf_store(to + i, vf_set(from[c]));
+    }
+}
+
+/* Repeats each input row once, into a ring of as many rows as the window spans. */
+static void nk_depthwise_multiplied(const NkCall *call, const NkBand *band, NkDepthwiseRow *row,
+                                    NkSpan pixels) {
+    const NkPlan *plan = &call->layer->plan;
+    NkSpan needed = nk_window_input(call, 1, pixels);
+    NkSpan columns = {nk_max(needed.begin, 0), nk_min(needed.end, band->in.width)};
+    NkImage ring = band->in;
+    ring.data = band->scratch, ring.ring = plan->block[0];
+    row->in_width = nk_max(nk_length(columns), 0), row->in_pixel = band->out.channels;
+    row->left = columns.begin - needed.begin, row->out_width = nk_length(pixels);
+    ring.row = row->in_width * row->in_pixel + NK_PANEL;
+    for (ptrdiff_t y = band->rows.begin, ready = 0; y < band->rows.end; y++) {
+        NkSpan rows = nk_window_input(call, 0, (NkSpan){y, y + 1});
+        for (ready = nk_max(ready, rows.begin);
+             ready < nk_min(rows.end, ring.height) && row->in_width; ready++)
+            nk_repeat_channels(nk_image_row(&ring, ready),
+                               nk_image_row(&band->in, ready) + columns.begin * band->in.pixel,
+                               &band->in, row->in_width, plan->factor);
+        nk_depthwise_aim(row, call, &ring, y);
+        row->out = nk_image_row(&band->out, y) + pixels.begin * row->out_pixel;
+        nk_depthwise_row(row);
+        nk_finish_pixels(call, band, y, pixels, band->channels);
+    }
+}
+
+static void nk_depthwise_band(const NkCall *call, const NkBand *band) {
+    const NkPlan *plan = &call->layer->plan;
+    const NkWindow *window = &call->layer->attributes.window;
+    NkDepthwiseRow row;
+    row.bias = call->packed,
+    row.panel_stride = (1 + (ptrdiff_t)window->size[0] * window->size[1]) * NK_PANEL;
+    row.in_width = band->in.width, row.in_pixel = band->in.pixel,
+    row.left = nk_padding(call, 1).begin;
+    row.out_width = band->out.width, row.out_pixel = band->out.pixel, row.channels = band->channels;
+    row.width = window->size[1], row.stride = window->stride[1], row.dilation = window->dilation[1];
+    row.low = plan->low, row.high = plan->high;
+    if (plan->factor > 1) {
+        for (ptrdiff_t x = 0; x < band->out.width; x += plan->block[1])
+            nk_depthwise_multiplied(call, band, &row,
+                                    (NkSpan){x, nk_min(x + plan->block[1], band->out.width)});
+        return;
+    }
+    for (ptrdiff_t y = band->rows.begin; y < band->rows.end; y++) {
+        nk_depthwise_aim(&row, call, &band->in, y);
+        row.out = nk_image_row(&band->out, y);
+        nk_depthwise_row(&row);
+        nk_finish_pixels(call, band, y, (NkSpan){0, band->out.width}, band->channels);
+    }
+}
+
+static NkOutcome nk_run_depthwise(const NkCall *call, const NkWorker *worker) {
+    // The same cut as the pointwise layers around it, so that activations stay with their worker.
+    const NkAxis *out = call->axes[0];
+    bool by_channel =
+        nk_count(out, 2) < worker->count ||
+        nk_count(out, 3) < nk_min(out[NK_CHANNELS].size, 64 * (ptrdiff_t)worker->count);
+    return nk_for_bands(call, worker, 1, by_channel ? NK_PANEL : 0, nk_depthwise_band);
+}
+
+#endif

@@ -1,0 +1,51 @@
+/* Compiler hints, and the few headers that kernels need. */
+#ifndef NK_KERNELS_INLINE_H
+#define NK_KERNELS_INLINE_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __GNUC__
+#define NK_INLINE static inline __attribute__((always_inline, unused))
+#define NK_SHARED static __attribute__((noinline, unused))
+#define NK_PREFETCH(address) __builtin_prefetch((const void *)(address), 0, 2)
+#else
+#define NK_INLINE static inline
+#define NK_SHARED static
+#define NK_PREFETCH(address) ((void)(address))
+#endif
+
+#if defined(__clang__)
+#define NK_UNROLL _Pragma("unroll")
+#elif defined(__GNUC__)
+#define NK_UNROLL _Pragma("GCC unroll 32")
+#else
+#define NK_UNROLL
+#endif
+
+NK_INLINE ptrdiff_t nk_min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+NK_INLINE ptrdiff_t nk_max(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
+NK_INLINE ptrdiff_t nk_div_up(ptrdiff_t a, ptrdiff_t b) { return (a + b - 1) / b; }
+NK_INLINE ptrdiff_t nk_round_up(ptrdiff_t a, ptrdiff_t b) { return nk_div_up(a, b) * b; }
+
+/* The size of the fewest equal blocks, each at most `limit`, that cover a positive `total`. */
+NK_INLINE ptrdiff_t nk_even_block(ptrdiff_t total, ptrdiff_t limit) {
+    return total <= limit ? total : nk_div_up(total, nk_div_up(total, limit));
+}
+
+NK_INLINE uint32_t nk_float_bits(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+NK_INLINE float nk_float_from_bits(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+#endif

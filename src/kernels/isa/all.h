@@ -1,0 +1,32 @@
+/* Every kernel, for the VM. A file in this folder includes it after one vector layer. */
+#ifndef NK_KERNELS_ISA_ALL_H
+#define NK_KERNELS_ISA_ALL_H
+
+#include "kernels/cast.h"
+#include "kernels/conv.h"
+#include "kernels/copy.h"
+#include "kernels/depthwise.h"
+#include "kernels/gather.h"
+#include "kernels/interpret.h"
+#include "kernels/iota.h"
+#include "kernels/map.h"
+#include "kernels/map_scalar.h"
+#include "kernels/matmul.h"
+#include "kernels/matmul_scalar.h"
+#include "kernels/normalize.h"
+#include "kernels/pool.h"
+#include "kernels/recurrent.h"
+#include "kernels/reduce.h"
+#include "kernels/reduce_scalar.h"
+#include "kernels/resize.h"
+#include "kernels/scatter.h"
+#include "kernels/softmax.h"
+#include "kernels/winograd.h"
+
+static const NkEvaluate nk_interpreters[] = {NULL, nk_interpret};
+
+#define NK_ENTRY(name) nk_run_##name,
+#define NK_ALL_CODE                                                                                \
+    { {NK_KERNELS(NK_ENTRY)}, nk_interpreters }
+
+#endif

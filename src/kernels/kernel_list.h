@@ -1,0 +1,30 @@
+/* Every kernel. The entry nk_run_NAME is in kernels/NAME.h. */
+#ifndef NK_KERNELS_KERNEL_LIST_H
+#define NK_KERNELS_KERNEL_LIST_H
+
+#define NK_KERNELS(X)                                                                              \
+    X(copy)                                                                                        \
+    X(cast)                                                                                        \
+    X(iota)                                                                                        \
+    X(map)                                                                                         \
+    X(map_scalar)                                                                                  \
+    X(matmul)                                                                                      \
+    X(matmul_scalar)                                                                               \
+    X(conv)                                                                                        \
+    X(winograd)                                                                                    \
+    X(depthwise)                                                                                   \
+    X(pool)                                                                                        \
+    X(resize)                                                                                      \
+    X(reduce)                                                                                      \
+    X(reduce_scalar)                                                                               \
+    X(softmax)                                                                                     \
+    X(normalize)                                                                                   \
+    X(recurrent)                                                                                   \
+    X(gather)                                                                                      \
+    X(scatter)
+
+#define NK_ROW(name) NK_KERNEL_##name,
+typedef enum NkKernelId { NK_KERNELS(NK_ROW) NK_KERNEL_COUNT } NkKernelId;
+#undef NK_ROW
+
+#endif

@@ -1,0 +1,96 @@
+/* Reads and writes elements of any type, through doubles or 64-bit integers. */
+#ifndef NK_KERNELS_NUMBER_H
+#define NK_KERNELS_NUMBER_H
+
+#include "kernels/layer.h"
+
+/* `real` holds floating-point elements, and `integer` the others, sign-extended. */
+typedef union NkNumber {
+    double real;
+    uint64_t integer;
+} NkNumber;
+
+/* A binary floating-point format narrower than float32, with infinities. */
+NK_INLINE double nk_widen(uint32_t bits, const int exponent_bits, const int fraction_bits) {
+    int top = (1 << exponent_bits) - 1, exponent = (int)(bits >> fraction_bits) & top;
+    int fraction = (int)bits & ((1 << fraction_bits) - 1);
+    double magnitude = exponent == top ? (fraction ? NAN : INFINITY)
+                       : exponent      ? ldexp(fraction + (1 << fraction_bits), exponent - 1)
+                                       : fraction;
+    magnitude = ldexp(magnitude, 1 - top / 2 - fraction_bits);
+    return bits >> (exponent_bits + fraction_bits) ? -magnitude : magnitude;
+}
+
+NK_INLINE uint32_t nk_narrow(double value, const int exponent_bits, const int fraction_bits) {
+    uint32_t sign = (uint32_t)(signbit(value) != 0) << (exponent_bits + fraction_bits);
+    int top = (1 << exponent_bits) - 1, least = 1 - top / 2;
+    uint32_t infinity = (uint32_t)top << fraction_bits;
+    if (isnan(value)) return sign | infinity | 1u << (fraction_bits - 1);
+    if (fabs(value) >= ldexp(1, top / 2 + 1)) return sign | infinity;
+    int exponent = value != 0 && ilogb(value) > least ? ilogb(value) : least;
+    // The leading one, and any carry out of the fraction, add to the exponent field.
+    uint32_t significand = (uint32_t)rint(ldexp(fabs(value), fraction_bits - exponent));
+    return sign | (((uint32_t)(exponent - least) << fraction_bits) + significand);
+}
+
+NK_SHARED void nk_read(NkElement element, const void *data, ptrdiff_t stride, NkNumber *numbers,
+                       ptrdiff_t count) {
+#define NK_READ(storage, field, value)                                                             \
+    for (ptrdiff_t i = 0; i < count; i++) {                                                        \
+        storage x = ((const storage *)data)[i * stride];                                           \
+        numbers[i].field = (value);                                                                \
+    }                                                                                              \
+    break;
+#define NK_ROW(name, number, storage, text)                                                        \
+    case NK_##name: NK_READ(storage, integer, (uint64_t)x)
+    switch (element) {
+        NK_INTEGER_ELEMENTS(NK_ROW)
+    case NK_F32: NK_READ(float, real, x)
+    case NK_F64: NK_READ(double, real, x)
+    case NK_F16: NK_READ(uint16_t, real, nk_widen(x, 5, 10))
+    case NK_BF16: NK_READ(uint16_t, real, nk_float_from_bits((uint32_t)x << 16))
+    }
+#undef NK_ROW
+#undef NK_READ
+}
+
+NK_SHARED void nk_write(NkElement element, void *data, ptrdiff_t stride, const NkNumber *numbers,
+                        ptrdiff_t count) {
+#define NK_WRITE(storage, value)                                                                   \
+    for (ptrdiff_t i = 0; i < count; i++) ((storage *)data)[i * stride] = (storage)(value);        \
+    break;
+#define NK_ROW(name, number, storage, text)                                                        \
+    case NK_##name:                                                                                \
+        NK_WRITE(storage, NK_##name == NK_BOOL ? numbers[i].integer != 0 : numbers[i].integer)
+    switch (element) {
+        NK_INTEGER_ELEMENTS(NK_ROW)
+    case NK_F32: NK_WRITE(float, numbers[i].real)
+    case NK_F64: NK_WRITE(double, numbers[i].real)
+    case NK_F16: NK_WRITE(uint16_t, nk_narrow(numbers[i].real, 5, 10))
+    case NK_BF16: NK_WRITE(uint16_t, nk_narrow(numbers[i].real, 8, 7))
+    }
+#undef NK_ROW
+#undef NK_WRITE
+}
+
+NK_INLINE NkNumber nk_number_at(NkElement element, const void *data, ptrdiff_t index) {
+    NkNumber number = {0};
+    nk_read(element, (const char *)data + index * nk_element_bytes(element), 0, &number, 1);
+    return number;
+}
+
+/* Rounds toward zero. NaN gives 0, and a value beyond 64 bits saturates. */
+NK_INLINE uint64_t nk_truncate(double value, NkElement to) {
+    if (to == NK_BOOL) return value != 0;
+    if (value >= 0x1p63)
+        return to != NK_U64 ? INT64_MAX : value >= 0x1p64 ? UINT64_MAX : (uint64_t)value;
+    return isnan(value) ? 0 : (uint64_t)(value <= -0x1p63 ? INT64_MIN : (int64_t)value);
+}
+
+NK_INLINE NkNumber nk_convert(NkNumber number, NkElement from, NkElement to) {
+    if (nk_is_real(from) == nk_is_real(to)) return number;
+    if (nk_is_real(from)) return (NkNumber){.integer = nk_truncate(number.real, to)};
+    return (NkNumber){from == NK_U64 ? (double)number.integer : (double)(int64_t)number.integer};
+}
+
+#endif

@@ -1,0 +1,148 @@
+/* Packs weights in the order that each kernel reads them. This is ISO C, and the same for every
+ * instruction set. Weights are operand 2 and may have any strides; a bias is operand 3. */
+#ifndef NK_KERNELS_PACK_H
+#define NK_KERNELS_PACK_H
+
+#include "kernels/conv_shape.h"
+
+/* Zeroes the lanes past `columns`. */
+NK_INLINE float *nk_pack_lanes(float *to, const float *from, ptrdiff_t stride, ptrdiff_t columns) {
+    for (ptrdiff_t i = 0; i < NK_PANEL; i++) to[i] = i < columns ? from[i * stride] : 0;
+    return to + NK_PANEL;
+}
+
+NK_SHARED float *nk_pack_panels(float *to, const float *from, NkAxis depth, NkAxis columns) {
+    for (ptrdiff_t at = 0; at < columns.size; at += NK_PANEL)
+        for (ptrdiff_t k = 0; k < depth.size; k++)
+            to = nk_pack_lanes(to, from + k * depth.stride + at * columns.stride, columns.stride,
+                               columns.size - at);
+    return to;
+}
+
+NK_INLINE const float *nk_filter_at(const NkCall *call, ptrdiff_t y, ptrdiff_t x, ptrdiff_t input,
+                                    ptrdiff_t output) {
+    const NkAxis *a = call->axes[2];
+    return (const float *)call->data[2] + y * a[0].stride + x * a[1].stride + input * a[2].stride +
+           output * a[3].stride;
+}
+
+NK_INLINE const float *nk_bias_at(const NkCall *call, ptrdiff_t output) {
+    return (const float *)call->data[3] + output * call->axes[3][0].stride;
+}
+
+static inline void nk_pack_conv(const NkCall *call, float *to) {
+    const NkWindow *window = &call->layer->attributes.window;
+    NkConvShape shape = nk_conv_shape(call, 1);
+    for (ptrdiff_t first = 0; first < window->groups * shape.outputs; first += shape.outputs) {
+        to = nk_pack_panels(to, nk_bias_at(call, first), (NkAxis){1, 0},
+                            (NkAxis){shape.outputs, call->axes[3][0].stride});
+        for (ptrdiff_t at = 0; at < shape.outputs; at += NK_PANEL)
+            for (ptrdiff_t tap = 0; tap < window->size[0] * shape.width; tap++)
+                to = nk_pack_panels(
+                    to, nk_filter_at(call, tap / shape.width, tap % shape.width, 0, first + at),
+                    call->axes[2][2],
+                    (NkAxis){nk_min(shape.outputs - at, NK_PANEL), call->axes[2][3].stride});
+    }
+}
+
+/* Column c computes channel c % outputs of pixel c / outputs, whose filter starts further along. */
+static inline void nk_pack_folded(const NkCall *call, float *to) {
+    const NkWindow *window = &call->layer->attributes.window;
+    NkConvShape shape = nk_conv_shape(call, call->layer->plan.factor);
+    memset(to, 0, (size_t)(shape.columns * (shape.depth + 1)) * sizeof *to);
+    for (ptrdiff_t c = 0; c < shape.fold * shape.outputs; c++) {
+        float *column = to + shape.columns + c / NK_PANEL * shape.depth * NK_PANEL + c % NK_PANEL;
+        ptrdiff_t output = c % shape.outputs, shift = c / shape.outputs * window->stride[1];
+        to[c] = *nk_bias_at(call, output);
+        for (ptrdiff_t y = 0; y < window->size[0]; y++)
+            for (ptrdiff_t x = 0; x < window->size[1]; x++)
+                for (ptrdiff_t i = 0; i < shape.inputs; i++)
+                    column[((y * shape.width + x + shift) * shape.inputs + i) * NK_PANEL] =
+                        *nk_filter_at(call, y, x, i, output);
+    }
+}
+
+static inline void nk_pack_depthwise(const NkCall *call, float *to) {
+    const NkAxis *axes = call->axes[2];
+    for (ptrdiff_t at = 0; at < axes[3].size; at += NK_PANEL) {
+        to = nk_pack_lanes(to, nk_bias_at(call, at), call->axes[3][0].stride, axes[3].size - at);
+        for (ptrdiff_t y = 0; y < axes[0].size; y++)
+            for (ptrdiff_t x = 0; x < axes[1].size; x++)
+                to = nk_pack_lanes(to, nk_filter_at(call, y, x, 0, at), axes[3].stride,
+                                   axes[3].size - at);
+    }
+}
+
+/* The rows of Winograd's G, at the points that kernels/winograd.h uses. */
+NK_INLINE const float *nk_winograd_row(int m, int point) {
+    static const float two[][3] = {{1, 0, 0}, {0.5f, 0.5f, 0.5f}, {0.5f, -0.5f, 0.5f}, {0, 0, 1}};
+    static const float four[][3] = {{0.25f, 0, 0},
+                                    {-1.0f / 6, -1.0f / 6, -1.0f / 6},
+                                    {-1.0f / 6, 1.0f / 6, -1.0f / 6},
+                                    {1.0f / 24, 1.0f / 12, 1.0f / 6},
+                                    {1.0f / 24, -1.0f / 12, 1.0f / 6},
+                                    {0, 0, 1}};
+    return m == 2 ? two[point] : four[point];
+}
+
+NK_INLINE void nk_mix_lanes(float *restrict to, const float *g, const float *restrict three) {
+    const float a = g[0], b = g[1], c = g[2];
+    for (int i = 0; i < NK_PANEL; i++)
+        to[i] = a * three[i] + b * three[NK_PANEL + i] + c * three[2 * NK_PANEL + i];
+}
+
+/* G g G^T for one input channel and one panel of outputs. Points are column by column. */
+static inline void nk_pack_winograd_filter(const NkCall *call, ptrdiff_t input, ptrdiff_t output,
+                                           float *to, ptrdiff_t point_stride) {
+    int m = call->layer->plan.factor;
+    NkAxis outputs = call->axes[2][3];
+    float filter[3][3 * NK_PANEL], column[3 * NK_PANEL];
+    for (ptrdiff_t tap = 0; tap < 9; tap++)
+        nk_pack_lanes(filter[tap / 3] + tap % 3 * NK_PANEL,
+                      nk_filter_at(call, tap / 3, tap % 3, input, output), outputs.stride,
+                      outputs.size - output);
+    for (int x = 0; x < m + 2; x++) {
+        for (ptrdiff_t y = 0; y < 3; y++)
+            nk_mix_lanes(column + y * NK_PANEL, nk_winograd_row(m, x), filter[y]);
+        for (int y = 0; y < m + 2; y++)
+            nk_mix_lanes(to + (x * (m + 2) + y) * point_stride, nk_winograd_row(m, y), column);
+    }
+}
+
+static inline void nk_pack_winograd(const NkCall *call, float *to) {
+    ptrdiff_t inputs = call->axes[2][2].size,
+              outputs = nk_round_up(call->axes[2][3].size, NK_PANEL);
+    ptrdiff_t side = call->layer->plan.factor + 2;
+    to = nk_pack_panels(to, nk_bias_at(call, 0), (NkAxis){1, 0}, call->axes[3][0]);
+    for (ptrdiff_t at = 0; at < outputs; at += NK_PANEL) {
+        ptrdiff_t block = at - at % NK_WINOGRAD_COLUMNS,
+                  columns = nk_min(outputs - block, NK_WINOGRAD_COLUMNS);
+        float *panel = to + (block * side * side + at - block) * inputs;
+        for (ptrdiff_t i = 0; i < inputs; i++)
+            nk_pack_winograd_filter(call, i, at, panel + i * NK_PANEL, columns * inputs);
+    }
+}
+
+static inline void nk_pack_recurrent(const NkCall *call, float *to) {
+    NkAxis depth = call->axes[2][0], columns = {depth.size, call->axes[2][1].stride};
+    for (int gate = 0; gate < nk_gate_count(&call->layer->attributes.cell); gate++)
+        to = nk_pack_panels(to, (const float *)call->data[2] + gate * columns.size * columns.stride,
+                            depth, columns);
+}
+
+NK_SHARED void nk_pack(const NkCall *call, float *to) {
+    switch (call->layer->plan.kernel) {
+    case NK_KERNEL_conv:
+        (call->layer->plan.factor > 1 ? nk_pack_folded : nk_pack_conv)(call, to);
+        break;
+    case NK_KERNEL_depthwise: nk_pack_depthwise(call, to); break;
+    case NK_KERNEL_winograd: nk_pack_winograd(call, to); break;
+    case NK_KERNEL_recurrent: nk_pack_recurrent(call, to); break;
+    default:
+        nk_pack_panels(to, (const float *)call->data[2], nk_inner(call, 2, 1),
+                       nk_inner(call, 2, 0));
+        break;
+    }
+}
+
+#endif

@@ -1,0 +1,132 @@
+#include "kernels/select.h"
+
+#include "kernels/band.h"
+
+const char *nk_kernel_name(int kernel) {
+#define NK_ROW(name) #name,
+    static const char *const names[] = {NK_KERNELS(NK_ROW)};
+#undef NK_ROW
+    return names[kernel];
+}
+
+/* `work` is in vector operations for each output element, or in scalar ones for scalar kernels. */
+static void choose(NkSelection *s, NkKernelId kernel, double work, bool vectorised) {
+    s->plan.kernel = kernel;
+    s->plan.cost = (float)(vectorised ? work / nk_target_lanes(s->target) : work);
+}
+
+static bool is_float(const NkSelection *s) { return nk_element(s->call, 0) == NK_F32; }
+
+void nk_select_copy(NkSelection *s) { choose(s, NK_KERNEL_copy, 3, true); }
+void nk_select_cast(NkSelection *s) { choose(s, NK_KERNEL_cast, 3, false); }
+void nk_select_iota(NkSelection *s) { choose(s, NK_KERNEL_iota, 1, false); }
+void nk_select_resize(NkSelection *s) { choose(s, NK_KERNEL_resize, 6, true); }
+void nk_select_softmax(NkSelection *s) { choose(s, NK_KERNEL_softmax, 10, true); }
+void nk_select_normalize(NkSelection *s) { choose(s, NK_KERNEL_normalize, 6, true); }
+void nk_select_gather(NkSelection *s) { choose(s, NK_KERNEL_gather, 4, true); }
+void nk_select_scatter(NkSelection *s) { choose(s, NK_KERNEL_scatter, 0, false); }
+
+void nk_select_map(NkSelection *s) {
+    NkExpression expression = s->call->layer->expression;
+    choose(s, is_float(s) ? NK_KERNEL_map : NK_KERNEL_map_scalar, is_float(s) ? 2 : 8, is_float(s));
+    if (!is_float(s)) s->plan.factor = expression.steps[expression.count - 1].function;
+}
+
+void nk_select_pool(NkSelection *s) {
+    const NkWindow *window = &s->call->layer->attributes.window;
+    choose(s, NK_KERNEL_pool, 2 + (double)window->size[0] * window->size[1], true);
+}
+
+void nk_select_reduce(NkSelection *s) {
+    bool along_rows = s->call->layer->attributes.lines.axes >> (nk_rank(s->call, 0) - 1);
+    double length = (double)nk_inner(s->call, 1, !along_rows).size;
+    choose(s, is_float(s) ? NK_KERNEL_reduce : NK_KERNEL_reduce_scalar,
+           (is_float(s) ? 2 : 5) * length, is_float(s));
+}
+
+void nk_select_matmul(NkSelection *s) {
+    enum { MAX_DEPTH = 512, BLOCK_FLOATS = 16384 };
+    ptrdiff_t depth = nk_inner(s->call, 2, 1).size,
+              columns = nk_round_up(nk_inner(s->call, 2, 0).size, NK_PANEL);
+    if (!is_float(s)) {
+        choose(s, NK_KERNEL_matmul_scalar, 2.0 * (double)depth, false);
+        return;
+    }
+    // With few rows the time goes on loading weights, not on multiplying them.
+    double rows = (double)nk_max(nk_inner(s->call, 0, 1).size, 1);
+    choose(s, NK_KERNEL_matmul, 1 + (double)depth * (0.5 + 2 / rows), true);
+    bool one_matrix = true;
+    for (int i = 0; i < nk_rank(s->call, 2) - 2; i++) one_matrix &= !s->call->axes[2][i].stride;
+    if (s->constant_weights && one_matrix) {
+        s->packed_floats = depth * columns;
+        s->plan.prepacked = true;
+        return;
+    }
+    ptrdiff_t block_depth = s->dynamic ? MAX_DEPTH : nk_even_block(nk_max(depth, 1), MAX_DEPTH);
+    ptrdiff_t block_columns = nk_max(BLOCK_FLOATS / block_depth / 48, 1) * 48;
+    if (!s->dynamic) block_columns = nk_min(block_columns, nk_max(columns, NK_PANEL));
+    s->plan.block[0] = (int32_t)block_depth, s->plan.block[1] = (int32_t)block_columns;
+    s->plan.worker_scratch = block_depth * block_columns * (ptrdiff_t)sizeof(float);
+}
+
+void nk_select_recurrent(NkSelection *s) {
+    ptrdiff_t size = s->call->axes[2][0].size, padded = nk_round_up(size, NK_PANEL);
+    ptrdiff_t gates = nk_gate_count(&s->call->layer->attributes.cell);
+    ptrdiff_t batch = s->dynamic ? 16 : nk_even_block(nk_max(s->call->axes[0][1].size, 1), 48);
+    choose(s, NK_KERNEL_recurrent,
+           s->call->axes[0][1].size > 1 ? (double)(gates * (size + 20)) / 2 : 0, true);
+    s->packed_floats = gates * padded * size;
+    s->plan.block[0] = (int32_t)batch;
+    s->plan.worker_scratch = batch * (gates + 1) * padded * (ptrdiff_t)sizeof(float);
+}
+
+static bool is_result(const NkStep *step) {
+    return step->function == NK_FN_LOAD && !step->arguments[0];
+}
+
+/* Matches clamp(result + residual), either part optional, which tiles apply in registers. */
+static bool match_simple_epilogue(NkExpression expression, bool residual_allowed, NkPlan *plan) {
+    const NkStep *steps = expression.steps, *step = &steps[expression.count - 1];
+    NkPlan matched = *plan;
+    if (step->function == NK_FN_CLAMP) {
+        const NkStep *low = &steps[step->arguments[1]], *high = &steps[step->arguments[2]];
+        if (low->function != NK_FN_CONSTANT || high->function != NK_FN_CONSTANT) return false;
+        matched.low = low->value, matched.high = high->value;
+        step = &steps[step->arguments[0]];
+    }
+    if (step->function == NK_FN_ADD && residual_allowed) {
+        int side = is_result(&steps[step->arguments[0]]);
+        const NkStep *other = &steps[step->arguments[side]];
+        if (other->function != NK_FN_LOAD || is_result(other)) return false;
+        matched.residual = other->arguments[0];
+        step = &steps[step->arguments[!side]];
+    }
+    if (is_result(step)) *plan = matched;
+    return is_result(step);
+}
+
+static void select_epilogue(NkSelection *s) {
+    NkExpression expression = s->call->layer->expression;
+    NkPlan *plan = &s->plan;
+    if (!expression.count || !is_float(s)) return;
+    bool multiplies = plan->kernel == NK_KERNEL_matmul || plan->kernel == NK_KERNEL_winograd ||
+                      (plan->kernel == NK_KERNEL_conv && plan->factor == 1);
+    if ((multiplies || plan->kernel == NK_KERNEL_depthwise) &&
+        match_simple_epilogue(expression, multiplies, plan))
+        return;
+    plan->expression = 1;
+    for (int i = 0; i < expression.count; i++)
+        plan->cost += (expression.steps[i].function >= NK_FN_SQRT ? 8.0f : 0.5f) /
+                      (float)nk_target_lanes(s->target);
+}
+
+void nk_select(NkSelection *s, NkSelect select) {
+    s->plan = (NkPlan){.low = -INFINITY, .high = INFINITY};
+    select(s);
+    select_epilogue(s);
+    if (s->packed_floats && s->constant_weights)
+        s->plan.prepacked = true;
+    else
+        s->plan.shared_scratch = s->packed_floats * (ptrdiff_t)sizeof(float);
+    s->plan.worker_scratch = nk_round_up(s->plan.worker_scratch, 64);
+}

@@ -1,0 +1,40 @@
+/* Chooses a kernel and its plan for a layer, from a description of the target alone. */
+#ifndef NK_KERNELS_SELECT_H
+#define NK_KERNELS_SELECT_H
+
+#include "kernels/target.h"
+
+typedef struct NkSelection {
+    const NkCall *call; /* at typical sizes; no data */
+    const NkTarget *target;
+    bool dynamic;          /* sizes may differ from these */
+    bool constant_weights; /* so that they can be packed once */
+    bool channels_last;    /* the input's channels are adjacent, whatever the sizes */
+    bool ring_input;       /* the input's rows may wrap around */
+    NkPlan plan;
+    ptrdiff_t packed_floats;
+} NkSelection;
+
+typedef void (*NkSelect)(NkSelection *selection);
+
+/* Calls `select` for the operator's own choices, then settles the epilogue and the packing. */
+void nk_select(NkSelection *selection, NkSelect select);
+
+void nk_select_copy(NkSelection *s);
+void nk_select_cast(NkSelection *s);
+void nk_select_iota(NkSelection *s);
+void nk_select_map(NkSelection *s);
+void nk_select_matmul(NkSelection *s);
+void nk_select_conv(NkSelection *s);
+void nk_select_pool(NkSelection *s);
+void nk_select_resize(NkSelection *s);
+void nk_select_reduce(NkSelection *s);
+void nk_select_softmax(NkSelection *s);
+void nk_select_normalize(NkSelection *s);
+void nk_select_recurrent(NkSelection *s);
+void nk_select_gather(NkSelection *s);
+void nk_select_scatter(NkSelection *s);
+
+const char *nk_kernel_name(int kernel);
+
+#endif

@@ -1,0 +1,152 @@
+/* Chooses among the ways to convolve, by estimated cycles. */
+#include "kernels/conv_shape.h"
+#include "kernels/select.h"
+
+/* Two vector multiply-adds a cycle, and what a core can stream of weights that miss its cache. */
+#define FMAS_PER_CYCLE 2.0
+#define COLD_BYTES_PER_CYCLE 11.0
+
+static const NkWindow *window_of(const NkSelection *s) {
+    return &s->call->layer->attributes.window;
+}
+static ptrdiff_t output_size(const NkSelection *s, int axis) {
+    return nk_max(s->call->axes[0][axis].size, 1);
+}
+
+/* A tile only one vector wide is bound by its loads. */
+static double product_cycles(const NkSelection *s, double rows, ptrdiff_t depth,
+                             ptrdiff_t columns) {
+    ptrdiff_t vectors = nk_div_up(columns, nk_target_lanes(s->target));
+    return rows * ((double)depth * (vectors == 1 ? 1.3 : (double)vectors) / FMAS_PER_CYCLE +
+                   2.0 * (double)vectors);
+}
+
+static double direct_cycles(const NkSelection *s, ptrdiff_t fold) {
+    NkConvShape shape = nk_conv_shape(s->call, fold);
+    double rows =
+        (double)output_size(s, NK_HEIGHT) * (double)nk_div_up(output_size(s, NK_WIDTH), fold);
+    double multiplying =
+        product_cycles(s, rows, shape.depth, fold * shape.outputs) * (fold > 1 ? 1.15 : 1);
+    double loading = 4.0 * (double)shape.depth * (double)shape.columns / COLD_BYTES_PER_CYCLE;
+    return window_of(s)->groups * fmax(multiplying, fold > 1 ? loading / 2 : loading);
+}
+
+static ptrdiff_t best_fold(const NkSelection *s) {
+    ptrdiff_t best = 1, outputs = nk_max(s->call->axes[2][3].size, 1);
+    if (window_of(s)->groups > 1 || window_of(s)->dilation[1] > 1 || !s->constant_weights) return 1;
+    for (ptrdiff_t fold = 2; fold * outputs <= 3 * (ptrdiff_t)nk_target_lanes(s->target); fold++)
+        if (direct_cycles(s, fold) < direct_cycles(s, best)) best = fold;
+    return best;
+}
+
+static bool needs_staging(const NkSelection *s) {
+    const NkWindow *w = window_of(s);
+    return s->plan.factor > 1 || w->padding || w->before[0] > 0 || w->before[1] > 0 ||
+           w->after[0] > 0 || w->after[1] > 0 || s->ring_input;
+}
+
+/* Blocks are small enough for L1 when the weights are, because reading those again is then free. */
+static void select_direct(NkSelection *s, ptrdiff_t fold) {
+    NkConvShape shape = nk_conv_shape(s->call, fold);
+    s->plan.kernel = NK_KERNEL_conv, s->plan.factor = (int32_t)fold,
+    s->plan.block[1] = INT32_MAX / 2;
+    s->packed_floats = window_of(s)->groups * shape.columns * (shape.depth + 1);
+    if (!needs_staging(s)) return;
+    ptrdiff_t limit = s->target->cache_bytes / 12,
+              budget = nk_min(nk_max(s->packed_floats * 4, 8192), limit);
+    ptrdiff_t pixels = output_size(s, NK_WIDTH) * (s->dynamic ? 8 : 1);
+    while (pixels > 16 * fold && nk_conv_floats(s->call, &shape, 1, pixels) > limit)
+        pixels = nk_div_up(pixels, 2);
+    pixels = nk_round_up(pixels, fold);
+    // Each block copies the rows that it shares with the next, so take enough to dilute that.
+    ptrdiff_t several = nk_conv_floats(s->call, &shape, 2 * nk_reach(window_of(s), 0), pixels);
+    ptrdiff_t rows = nk_conv_rows(s->call, &shape, nk_max(budget, nk_min(several, limit)), pixels);
+    if (!s->dynamic) rows = nk_even_block(output_size(s, NK_HEIGHT), rows);
+    s->plan.block[1] = (int32_t)pixels;
+    s->plan.worker_scratch =
+        (nk_conv_floats(s->call, &shape, rows, pixels) + 1) * (ptrdiff_t)sizeof(float);
+}
+
+static ptrdiff_t winograd_tiles(const NkSelection *s, int m) {
+    return nk_div_up(output_size(s, NK_HEIGHT), m) * nk_div_up(output_size(s, NK_WIDTH), m);
+}
+
+static ptrdiff_t winograd_block(const NkSelection *s, int m) {
+    const NkAxis *filter = s->call->axes[2];
+    ptrdiff_t tile_bytes = (ptrdiff_t)4 * (m + 2) * (m + 2) *
+                           (filter[2].size + nk_min(filter[3].size, NK_WINOGRAD_COLUMNS));
+    ptrdiff_t block = nk_min(nk_max(s->target->cache_bytes * 3 / 4 / tile_bytes / 8 * 8, 16), 32);
+    return s->dynamic ? block : nk_min(block, winograd_tiles(s, m));
+}
+
+static double winograd_cycles(const NkSelection *s, int m) {
+    ptrdiff_t inputs = s->call->axes[2][2].size, outputs = s->call->axes[2][3].size,
+              lanes = nk_target_lanes(s->target);
+    double points = (m + 2) * (m + 2), tiles = (double)winograd_tiles(s, m);
+    double multiplying = points * product_cycles(s, tiles, inputs, outputs) * 1.05;
+    double loading = points * 4.0 * (double)inputs * (double)outputs / COLD_BYTES_PER_CYCLE;
+    double transforms =
+        tiles * points * 3.0 * (double)(nk_div_up(inputs, lanes) + nk_div_up(outputs, lanes));
+    return fmax(multiplying, loading) + transforms;
+}
+
+static bool suits_winograd(const NkSelection *s) {
+    const NkWindow *w = window_of(s);
+    for (int axis = 0; axis < 2; axis++)
+        if (w->size[axis] != 3 || w->stride[axis] != 1 || w->dilation[axis] != 1) return false;
+    return w->groups == 1 && s->channels_last && s->constant_weights &&
+           s->call->axes[2][2].size >= 8 && s->call->axes[2][3].size > 0;
+}
+
+static void select_winograd(NkSelection *s, int m) {
+    ptrdiff_t inputs = s->call->axes[2][2].size,
+              outputs = nk_round_up(s->call->axes[2][3].size, NK_PANEL);
+    ptrdiff_t points = (ptrdiff_t)(m + 2) * (m + 2), block = winograd_block(s, m);
+    s->plan.kernel = NK_KERNEL_winograd, s->plan.factor = m, s->plan.block[0] = (int32_t)block;
+    s->packed_floats = outputs * (1 + points * inputs);
+    s->plan.worker_scratch = points * (ptrdiff_t)sizeof(float) *
+                             (nk_winograd_matrix(block, inputs) +
+                              nk_winograd_matrix(block, nk_min(outputs, NK_WINOGRAD_COLUMNS)));
+}
+
+/* A multiplier that fills whole vectors is faster as one small product for each input channel. */
+static bool suits_depthwise(const NkSelection *s) {
+    ptrdiff_t groups = window_of(s)->groups, multiplier = s->call->axes[2][3].size / groups;
+    return groups > 1 && s->call->axes[2][2].size == 1 && window_of(s)->size[0] <= 32 &&
+           multiplier < 32;
+}
+
+static void select_depthwise(NkSelection *s) {
+    const NkWindow *window = window_of(s);
+    ptrdiff_t channels = s->call->axes[2][3].size,
+              taps = (ptrdiff_t)window->size[0] * window->size[1];
+    s->plan.kernel = NK_KERNEL_depthwise, s->plan.factor = (int32_t)(channels / window->groups);
+    s->plan.cost = (float)(4 + taps) / 2 / (float)nk_target_lanes(s->target);
+    s->packed_floats = nk_round_up(channels, NK_PANEL) * (1 + taps);
+    if (s->plan.factor <= 1) return;
+    ptrdiff_t rows = nk_reach(window, 0),
+              pixels = nk_max(8192 / (rows * channels * window->stride[1]) / 8, 2) * 8;
+    s->plan.block[0] = (int32_t)rows, s->plan.block[1] = (int32_t)pixels;
+    ptrdiff_t row =
+        nk_length(nk_window_input(s->call, 1, (NkSpan){0, pixels})) * channels + NK_PANEL;
+    s->plan.worker_scratch = rows * row * (ptrdiff_t)sizeof(float);
+}
+
+void nk_select_conv(NkSelection *s) {
+    if (suits_depthwise(s)) {
+        select_depthwise(s);
+        return;
+    }
+    ptrdiff_t fold = best_fold(s);
+    double cycles = direct_cycles(s, fold);
+    int tile = 0;
+    for (int m = 2; m <= 4 && suits_winograd(s); m += 2)
+        if (winograd_cycles(s, m) < cycles) cycles = winograd_cycles(s, m), tile = m;
+    if (tile)
+        select_winograd(s, tile);
+    else
+        select_direct(s, fold);
+    double outputs = (double)output_size(s, NK_HEIGHT) * (double)output_size(s, NK_WIDTH) *
+                     (double)output_size(s, NK_CHANNELS);
+    s->plan.cost = (float)(cycles / outputs);
+}

@@ -1,0 +1,63 @@
+/* The vector layer for AVX-512. simd/generic.h documents each function. */
+#ifndef NK_SIMD_H
+#define NK_SIMD_H
+
+#include "kernels/inline.h"
+
+#include <immintrin.h>
+
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx512f,avx512dq,avx512vl,fma,bmi2"))),        \
+                             apply_to = function)
+#define NK_SIMD_END _Pragma("clang attribute pop")
+#else
+#pragma GCC target("avx512f,avx512dq,avx512vl,fma,bmi2")
+#define NK_SIMD_END
+#endif
+
+#define NK_LANES 16
+#define NK_REGISTERS 32
+
+typedef __m512 vf;
+typedef __mmask16 vmask;
+
+NK_INLINE vmask vf_first(int n) { return (vmask)_bzhi_u32(~0u, (unsigned)n); }
+NK_INLINE vf vf_set(float x) { return _mm512_set1_ps(x); }
+NK_INLINE vf vf_load(const float *p) { return _mm512_loadu_ps(p); }
+NK_INLINE void vf_store(float *p, vf a) { _mm512_storeu_ps(p, a); }
+
+NK_INLINE vf vf_load_n(const float *p, int n) {
+    return __builtin_constant_p(n) && n == 16 ? vf_load(p) : _mm512_maskz_loadu_ps(vf_first(n), p);
+}
+
+NK_INLINE void vf_store_n(float *p, vf a, int n) {
+    if (__builtin_constant_p(n) && n == 16)
+        vf_store(p, a);
+    else
+        _mm512_mask_storeu_ps(p, vf_first(n), a);
+}
+
+NK_INLINE vf vf_add(vf a, vf b) { return _mm512_add_ps(a, b); }
+NK_INLINE vf vf_sub(vf a, vf b) { return _mm512_sub_ps(a, b); }
+NK_INLINE vf vf_mul(vf a, vf b) { return _mm512_mul_ps(a, b); }
+NK_INLINE vf vf_div(vf a, vf b) { return _mm512_div_ps(a, b); }
+NK_INLINE vf vf_fma(vf a, vf b, vf c) { return _mm512_fmadd_ps(a, b, c); }
+NK_INLINE vf vf_sqrt(vf a) { return _mm512_sqrt_ps(a); }
+NK_INLINE vf vf_abs(vf a) { return _mm512_abs_ps(a); }
+NK_INLINE vf vf_at_least(vf a, vf low) { return _mm512_max_ps(low, a); }
+NK_INLINE vf vf_at_most(vf a, vf high) { return _mm512_min_ps(high, a); }
+NK_INLINE vf vf_round(vf a) { return _mm512_roundscale_ps(a, 8); }
+NK_INLINE vf vf_floor(vf a) { return _mm512_roundscale_ps(a, 9); }
+NK_INLINE vmask vf_equal(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ); }
+NK_INLINE vmask vf_less(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+NK_INLINE vf vf_select(vmask m, vf a, vf b) { return _mm512_mask_blend_ps(m, b, a); }
+NK_INLINE vf vf_scale(vf a, vf n) { return _mm512_scalef_ps(a, n); }
+NK_INLINE vf vf_exponent(vf a) { return _mm512_getexp_ps(a); }
+
+NK_INLINE void vf_zip(vf a, vf b, vf *low, vf *high) {
+    __m512i order = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    *low = _mm512_permutex2var_ps(a, order, b);
+    *high = _mm512_permutex2var_ps(a, _mm512_add_epi32(order, _mm512_set1_epi32(8)), b);
+}
+
+#endif

@@ -1,0 +1,56 @@
+/* The vector layer in ISO C, with one lane. Each instruction set has a header with these names.
+ * A file includes one of them before any kernel, and ends with NK_SIMD_END. */
+#ifndef NK_SIMD_H
+#define NK_SIMD_H
+
+#include "kernels/inline.h"
+
+#define NK_SIMD_END
+#define NK_LANES 1
+#define NK_REGISTERS 16
+
+typedef float vf;
+typedef bool vmask;
+
+NK_INLINE vf vf_set(float x) { return x; }
+NK_INLINE vf vf_load(const float *p) { return *p; }
+NK_INLINE void vf_store(float *p, vf a) { *p = a; }
+
+/* These touch only the first n lanes, where 1 <= n <= NK_LANES. The others load as zero. */
+NK_INLINE vf vf_load_n(const float *p, int n) { return (void)n, *p; }
+NK_INLINE void vf_store_n(float *p, vf a, int n) { (void)n, *p = a; }
+
+NK_INLINE vf vf_add(vf a, vf b) { return a + b; }
+NK_INLINE vf vf_sub(vf a, vf b) { return a - b; }
+NK_INLINE vf vf_mul(vf a, vf b) { return a * b; }
+NK_INLINE vf vf_div(vf a, vf b) { return a / b; }
+NK_INLINE vf vf_fma(vf a, vf b, vf c) { return a * b + c; }
+NK_INLINE vf vf_sqrt(vf a) { return sqrtf(a); }
+NK_INLINE vf vf_abs(vf a) { return fabsf(a); }
+
+/* A NaN in `a` passes through. One in the bound may or may not. */
+NK_INLINE vf vf_at_least(vf a, vf low) { return low > a ? low : a; }
+NK_INLINE vf vf_at_most(vf a, vf high) { return high < a ? high : a; }
+
+/* Ties go to even. */
+NK_INLINE vf vf_round(vf a) { return rintf(a); }
+NK_INLINE vf vf_floor(vf a) { return floorf(a); }
+NK_INLINE vmask vf_equal(vf a, vf b) { return a == b; }
+NK_INLINE vmask vf_less(vf a, vf b) { return a < b; }
+NK_INLINE vf vf_select(vmask m, vf a, vf b) { return m ? a : b; }
+
+NK_INLINE vf vf_power_of_two(int n) { return nk_float_from_bits((uint32_t)(n + 127) << 23); }
+
+/* a * 2^n, for a whole n between -250 and 250. n may be NaN when `a` is. */
+NK_INLINE vf vf_scale(vf a, vf n) {
+    int whole = isnan(n) ? 0 : (int)n;
+    return a * vf_power_of_two(whole / 2) * vf_power_of_two(whole - whole / 2);
+}
+
+/* floor(log2(a)), for a positive normal number. */
+NK_INLINE vf vf_exponent(vf a) { return (float)(nk_float_bits(a) >> 23 & 255) - 127; }
+
+/* Interleaves: a0 b0 a1 b1 ... fills `low`, then `high`. */
+NK_INLINE void vf_zip(vf a, vf b, vf *low, vf *high) { *low = a, *high = b; }
+
+#endif

@@ -1,0 +1,70 @@
+/* The vector layer for AArch64 NEON. simd/generic.h documents each function. */
+#ifndef NK_SIMD_H
+#define NK_SIMD_H
+
+#include "kernels/inline.h"
+
+#include <arm_neon.h>
+
+#define NK_SIMD_END
+#define NK_LANES 4
+#define NK_REGISTERS 32
+
+typedef float32x4_t vf;
+typedef uint32x4_t vmask;
+
+NK_INLINE vf vf_set(float x) { return vdupq_n_f32(x); }
+NK_INLINE vf vf_load(const float *p) { return vld1q_f32(p); }
+NK_INLINE void vf_store(float *p, vf a) { vst1q_f32(p, a); }
+
+NK_INLINE vf vf_load_n(const float *p, int n) {
+    if (n == 4) return vf_load(p);
+    vf a = vld1q_lane_f32(p, vf_set(0), 0);
+    if (n > 1) a = vld1q_lane_f32(p + 1, a, 1);
+    return n > 2 ? vld1q_lane_f32(p + 2, a, 2) : a;
+}
+
+NK_INLINE void vf_store_n(float *p, vf a, int n) {
+    if (n == 4) {
+        vf_store(p, a);
+        return;
+    }
+    vst1q_lane_f32(p, a, 0);
+    if (n > 1) vst1q_lane_f32(p + 1, a, 1);
+    if (n > 2) vst1q_lane_f32(p + 2, a, 2);
+}
+
+NK_INLINE vf vf_add(vf a, vf b) { return vaddq_f32(a, b); }
+NK_INLINE vf vf_sub(vf a, vf b) { return vsubq_f32(a, b); }
+NK_INLINE vf vf_mul(vf a, vf b) { return vmulq_f32(a, b); }
+NK_INLINE vf vf_div(vf a, vf b) { return vdivq_f32(a, b); }
+NK_INLINE vf vf_fma(vf a, vf b, vf c) { return vfmaq_f32(c, a, b); }
+NK_INLINE vf vf_sqrt(vf a) { return vsqrtq_f32(a); }
+NK_INLINE vf vf_abs(vf a) { return vabsq_f32(a); }
+NK_INLINE vf vf_at_least(vf a, vf low) { return vmaxq_f32(a, low); }
+NK_INLINE vf vf_at_most(vf a, vf high) { return vminq_f32(a, high); }
+NK_INLINE vf vf_round(vf a) { return vrndnq_f32(a); }
+NK_INLINE vf vf_floor(vf a) { return vrndmq_f32(a); }
+NK_INLINE vmask vf_equal(vf a, vf b) { return vceqq_f32(a, b); }
+NK_INLINE vmask vf_less(vf a, vf b) { return vcltq_f32(a, b); }
+NK_INLINE vf vf_select(vmask m, vf a, vf b) { return vbslq_f32(m, a, b); }
+
+NK_INLINE vf vf_power_of_two(int32x4_t n) {
+    return vreinterpretq_f32_s32(vshlq_n_s32(vaddq_s32(n, vdupq_n_s32(127)), 23));
+}
+
+NK_INLINE vf vf_scale(vf a, vf n) {
+    int32x4_t whole = vcvtq_s32_f32(n), half = vshrq_n_s32(whole, 1);
+    return vf_mul(vf_mul(a, vf_power_of_two(half)), vf_power_of_two(vsubq_s32(whole, half)));
+}
+
+NK_INLINE vf vf_exponent(vf a) {
+    return vf_sub(vcvtq_f32_u32(vshrq_n_u32(vreinterpretq_u32_f32(a), 23)), vf_set(127));
+}
+
+NK_INLINE void vf_zip(vf a, vf b, vf *low, vf *high) {
+    *low = vzip1q_f32(a, b);
+    *high = vzip2q_f32(a, b);
+}
+
+#endif

@@ -1,0 +1,31 @@
+/* Instruction sets, and the descriptions of CPUs that select plans for. */
+#ifndef NK_KERNELS_TARGET_H
+#define NK_KERNELS_TARGET_H
+
+#include "kernels/execute.h"
+
+/* Best first. Each has a header in simd/, a file in isa/, and its test in cpu.h. */
+#define NK_INSTRUCTION_SETS(X) X(avx512, 16) X(avx2, 8) X(neon, 4) X(generic, 1)
+
+#define NK_ROW(name, lanes) NK_ISA_##name,
+typedef enum NkIsa { NK_INSTRUCTION_SETS(NK_ROW) NK_ISA_COUNT } NkIsa;
+#undef NK_ROW
+
+#define NK_ROW(name, lanes) extern const NkCode nk_code_##name;
+NK_INSTRUCTION_SETS(NK_ROW)
+#undef NK_ROW
+
+typedef struct NkTarget {
+    const char *name;
+    unsigned instruction_sets; /* a bit for each NkIsa */
+    ptrdiff_t cache_bytes;     /* that one core can keep a block of work in */
+} NkTarget;
+
+extern const NkTarget nk_targets[];
+extern const int nk_target_count;
+
+const char *nk_isa_name(NkIsa isa);
+/* The lanes of the target's best instruction set. */
+int nk_target_lanes(const NkTarget *target);
+
+#endif

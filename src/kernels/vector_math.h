@@ -1,0 +1,104 @@
+/* Functions that every instruction set gets from its vector layer. The polynomials are minimax
+ * fits, within 4e-7 of the true value. */
+#ifndef NK_KERNELS_VECTOR_MATH_H
+#define NK_KERNELS_VECTOR_MATH_H
+
+#include "kernels/inline.h"
+
+#define NK_LOG2_LANES (NK_LANES == 16 ? 4 : NK_LANES / 4 + (NK_LANES > 1))
+
+/* How many lanes to use when `left` elements remain. */
+NK_INLINE int nk_lanes(ptrdiff_t left) { return (int)nk_min(left, NK_LANES); }
+
+NK_INLINE vf vf_neg(vf a) { return vf_mul(a, vf_set(-1)); }
+NK_INLINE vf vf_clamp(vf a, vf low, vf high) { return vf_at_most(vf_at_least(a, low), high); }
+NK_INLINE vf vf_truth(vmask m) { return vf_select(m, vf_set(1), vf_set(0)); }
+
+/* A NaN in either argument gives NaN. */
+NK_INLINE vf vf_max(vf a, vf b) { return vf_select(vf_equal(b, b), vf_at_least(a, b), b); }
+NK_INLINE vf vf_min(vf a, vf b) { return vf_select(vf_equal(b, b), vf_at_most(a, b), b); }
+
+NK_INLINE vmask vf_lanes_below(int n) {
+    static const float lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return vf_less(vf_load(lanes), vf_set((float)n));
+}
+
+/* Coefficients run from the highest power down. */
+NK_INLINE vf vf_polynomial(vf x, const float *coefficients, const int count) {
+    vf sum = vf_set(coefficients[0]);
+    NK_UNROLL
+    for (int i = 1; i < count; i++) sum = vf_fma(sum, x, vf_set(coefficients[i]));
+    return sum;
+}
+
+NK_INLINE vf vf_exp(vf x) {
+    static const float fit[] = {8.290308271e-03f, 4.189796619e-02f, 1.666763650e-01f,
+                                4.999914926e-01f, 9.999997070e-01f, 1};
+    x = vf_clamp(x, vf_set(-110), vf_set(89));
+    vf n = vf_round(vf_mul(x, vf_set(1.44269504f)));
+    // ln 2 in two parts, the first short enough to multiply exactly.
+    vf rest = vf_fma(n, vf_set(-1.42860682e-6f), vf_fma(n, vf_set(-0.693145751953125f), x));
+    return vf_scale(vf_polynomial(rest, fit, 6), n);
+}
+
+NK_INLINE vf vf_log(vf x) {
+    static const float series[] = {2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3, 2};
+    vf normal = vf_clamp(x, vf_set(0x1p-126f), vf_set(0x1p127f));
+    vf n = vf_exponent(vf_mul(normal, vf_set(1.41421356f)));
+    vf mantissa = vf_scale(x, vf_neg(n));
+    vf s = vf_div(vf_sub(mantissa, vf_set(1)), vf_add(mantissa, vf_set(1)));
+    vf result = vf_fma(n, vf_set(0.693147181f), vf_mul(s, vf_polynomial(vf_mul(s, s), series, 5)));
+    result = vf_select(vf_less(x, vf_set(INFINITY)), result, x);
+    vf not_positive = vf_select(vf_equal(x, vf_set(0)), vf_set(-INFINITY), vf_set(NAN));
+    return vf_select(vf_less(vf_set(0), x), result, not_positive);
+}
+
+/* x p(x^2) / q(x^2), which just passes 1 at `limit`, so that large inputs give exactly 1. */
+NK_INLINE vf vf_saturating_ratio(vf x, float limit, const float *p, const float *q, int count) {
+    x = vf_clamp(x, vf_set(-limit), vf_set(limit));
+    vf square = vf_mul(x, x);
+    vf ratio = vf_div(vf_mul(x, vf_polynomial(square, p, count)), vf_polynomial(square, q, count));
+    return vf_clamp(ratio, vf_set(-1), vf_set(1));
+}
+
+NK_INLINE vf vf_tanh(vf x) {
+    static const float p[] = {1.426922959e-08f, 2.125104462e-05f, 3.534026857e-03f,
+                              1.341324692e-01f, 1};
+    static const float q[] = {8.145123801e-07f, 3.348864813e-04f, 2.602275134e-02f,
+                              4.674656966e-01f, 1};
+    return vf_saturating_ratio(x, 9.5f, p, q, 5);
+}
+
+NK_INLINE vf vf_erf(vf x) {
+    static const float p[] = {2.151037926e-06f, 2.865095471e-04f, 3.615084105e-03f,
+                              5.231075539e-02f, 1.862497674e-01f, 1.128379154e+00f};
+    static const float q[] = {3.921356078e-05f, 1.135103667e-03f, 1.466728582e-02f,
+                              1.124920347e-01f, 4.983925137e-01f, 1};
+    return vf_saturating_ratio(x, 4.1f, p, q, 6);
+}
+
+/* a * sigmoid(x) */
+NK_INLINE vf vf_gate(vf a, vf x) { return vf_div(a, vf_add(vf_set(1), vf_exp(vf_neg(x)))); }
+NK_INLINE vf vf_sigmoid(vf x) { return vf_gate(vf_set(1), x); }
+
+NK_INLINE vf vf_gelu(vf x) {
+    vf half = vf_mul(x, vf_set(0.5f));
+    return vf_fma(half, vf_erf(vf_mul(x, vf_set(0.707106781f))), half);
+}
+
+NK_INLINE vf vf_gelu_tanh(vf x) {
+    return vf_gate(x, vf_mul(x, vf_fma(vf_mul(x, x), vf_set(0.0713548163f), vf_set(1.59576912f))));
+}
+
+NK_INLINE vf vf_hard_swish(vf x) {
+    return vf_mul(x, vf_clamp(vf_fma(x, vf_set(1.0f / 6), vf_set(0.5f)), vf_set(0), vf_set(1)));
+}
+
+NK_INLINE vf vf_softplus(vf x) {
+    vf small = vf_exp(vf_neg(vf_abs(x))), sum = vf_add(vf_set(1), small);
+    // The correction restores what rounding 1 + small lost.
+    vf correction = vf_div(vf_sub(small, vf_sub(sum, vf_set(1))), sum);
+    return vf_add(vf_at_least(x, vf_set(0)), vf_add(vf_log(sum), correction));
+}
+
+#endif
