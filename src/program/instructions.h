@@ -1,0 +1,96 @@
+/* The instruction table. It drives the module writer and reader, the verifier, the disassembler,
+ * the choice of kernels and the C emitter. A number never changes. */
+#ifndef NK_PROGRAM_INSTRUCTIONS_H
+#define NK_PROGRAM_INSTRUCTIONS_H
+
+#include "kernels/select.h"
+
+/* Name, number, values popped, values pushed. The binary ones are nk_size_NAME. */
+#define NK_ARITHMETIC_INSTRUCTIONS(X)                                                              \
+    X(add, 4, 2, 1)                                                                                \
+    X(mul, 5, 2, 1)                                                                                \
+    X(div, 6, 2, 1)                                                                                \
+    X(min, 7, 2, 1)                                                                                \
+    X(max, 8, 2, 1)
+#define NK_SCALAR_INSTRUCTIONS(X)                                                                  \
+    X(push, 1, 0, 1)  /* the immediate */                                                          \
+    X(load, 2, 0, 1)  /* a slot */                                                                 \
+    X(store, 3, 1, 0) /* to a slot */                                                              \
+    NK_ARITHMETIC_INSTRUCTIONS(X)                                                                  \
+    X(check, 9, 1, 0) /* fails, with the instruction's name, unless the value is zero */
+
+/* Name, number, inputs (0: any number), attribute struct, whether it takes an epilogue. Each has
+ * an nk_select_NAME, and a rule for its sizes in verify_layer.c. These are also the graph's
+ * computing operators. */
+#define NK_TENSOR_INSTRUCTIONS(X)                                                                  \
+    X(copy, 32, 1, none, false)                                                                    \
+    X(cast, 33, 1, none, false)                                                                    \
+    X(iota, 34, 0, none, false)                                                                    \
+    X(map, 35, 0, none, true)                                                                      \
+    X(matmul, 36, 3, none, true)                                                                   \
+    X(conv, 37, 3, window, true)                                                                   \
+    X(pool, 38, 1, window, true)                                                                   \
+    X(resize, 39, 1, resize, true)                                                                 \
+    X(reduce, 40, 1, lines, false)                                                                 \
+    X(softmax, 41, 1, lines, false)                                                                \
+    X(normalize, 42, 1, lines, true)                                                               \
+    X(recurrent, 43, 6, cell, false)                                                               \
+    X(gather, 44, 0, none, false)                                                                  \
+    X(scatter, 45, 0, indexing, false)
+
+enum { NK_FIRST_TENSOR_OP = 32, NK_OP_LIMIT = 128, NK_STACK_DEPTH = 16 };
+
+#define NK_ROW(name, number, ...) NK_OP_##name = (number),
+typedef enum NkOp {
+    NK_SCALAR_INSTRUCTIONS(NK_ROW) NK_TENSOR_INSTRUCTIONS(NK_ROW)
+    /* Graph operators that lowering resolves; never in a program. */
+    NK_OP_input = NK_OP_LIMIT,
+    NK_OP_constant,
+    NK_OP_dims,
+    NK_OP_view,
+    NK_OP_reshape,
+    NK_OP_concat,
+    NK_OP_conv_transpose,
+    NK_OP_annotate,
+    NK_OP_quantize,
+    NK_OP_dequantize
+} NkOp;
+#undef NK_ROW
+
+/* A field of an attribute struct. Its tag in a module is its position, and it defaults to zero. */
+typedef struct NkField {
+    const char *name;
+    size_t offset;
+    int count;
+    bool is_float;
+    int32_t low, high;
+} NkField;
+
+typedef struct NkOpInfo {
+    const char *name;
+    int pops, pushes;
+    int inputs;
+    bool takes_epilogue;
+    const char *attribute_struct;
+    const NkField *fields; /* ends with a NULL name */
+    NkSelect select;
+} NkOpInfo;
+
+/* NULL for a number that is no instruction. */
+const NkOpInfo *nk_op_info(int64_t op);
+
+static inline void *nk_field_at(const NkAttributes *attributes, const NkField *field, int index) {
+    return (char *)attributes + field->offset + (size_t)index * sizeof(int32_t);
+}
+
+bool nk_field_is_default(const NkAttributes *attributes, const NkField *field);
+
+typedef struct NkFunctionInfo {
+    const char *name;
+    int arity;
+    bool takes_reals, takes_integers;
+} NkFunctionInfo;
+
+extern const NkFunctionInfo nk_functions[NK_FUNCTION_COUNT];
+
+#endif

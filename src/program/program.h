@@ -1,0 +1,104 @@
+/* A program: bytecode for a stack machine, with its ports and constants.
+ *
+ * The shape code runs whenever the symbols change. It finds them in the first slots, checks them,
+ * and leaves every dynamic size, stride and offset in a slot. The body is tensor instructions. */
+#ifndef NK_PROGRAM_PROGRAM_H
+#define NK_PROGRAM_PROGRAM_H
+
+#include "base/dim.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "program/instructions.h"
+
+/* A tensor, and the arena, are each smaller than this. */
+#define NK_MAX_BYTES ((int64_t)1 << 40)
+/* Views and indexing add axes to those of a model's tensors. */
+#define NK_MAX_AXES 12
+
+typedef struct NkScalar {
+    int64_t value;
+    bool in_slot; /* then `value` is the slot's number */
+} NkScalar;
+
+typedef enum NkSpace {
+    NK_IN_ARENA,
+    NK_IN_CONSTANT,
+    NK_IN_INPUT,
+    NK_IN_OUTPUT,
+    NK_IN_SLOTS
+} NkSpace;
+
+typedef struct NkScalarAxis {
+    NkScalar size, stride;
+} NkScalarAxis;
+
+/* A strided view of memory. */
+typedef struct NkReference {
+    NkSpace space;
+    int index; /* of the constant or port */
+    NkElement element;
+    int rank;
+    NkScalar offset; /* in bytes */
+    NkScalarAxis *axes;
+} NkReference;
+
+typedef struct NkInstruction {
+    NkOp op;
+    int64_t immediate;
+    const char *name; /* the source node, or what a check demands */
+    NkAttributes attributes;
+    NkExpression expression;
+    NkReference *operands; /* the output first */
+    int operand_count;
+    NkScalar live_bytes;  /* the end of the last tensor alive here, where scratch may begin */
+    int64_t needed_bytes; /* what those tensors add up to, for reports; not kept in modules */
+} NkInstruction;
+
+typedef struct NkSymbol {
+    const char *name;
+    NkRange range;
+} NkSymbol;
+
+typedef struct NkPort {
+    nnkiln_port info;
+    NkScalar sizes[NNKILN_MAX_RANK]; /* an input's are constants or symbols */
+} NkPort;
+
+typedef NK_LIST(NkPort) NkPorts;
+typedef NK_LIST(NkInstruction) NkInstructions;
+
+typedef struct NkProgram {
+    NK_LIST(NkSymbol) symbols;
+    NkPorts inputs, outputs;
+    NK_LIST(NkBytes) constants;
+    NkInstructions shape_code, body;
+    int slot_count;
+    NkScalar tensor_bytes;
+} NkProgram;
+
+static inline int64_t nk_scalar_value(NkScalar scalar, const int64_t *slots) {
+    return scalar.in_slot ? slots[scalar.value] : scalar.value;
+}
+
+/* Where an instruction's epilogue operands start. */
+static inline int nk_first_extra(const NkInstruction *instruction) {
+    const NkOpInfo *info = nk_op_info(instruction->op);
+    return info->takes_epilogue ? 1 + info->inputs : instruction->operand_count;
+}
+
+/* verify.c: everything that does not depend on sizes. */
+void nk_verify_program(NkContext *context, const NkProgram *program);
+/* verify_layer.c: whether an instruction's sizes and strides suit each other. */
+bool nk_layer_is_sound(NkOp op, const NkCall *call);
+
+/* module_format.c */
+bool nk_is_module(NkBytes bytes);
+void nk_write_module(NkContext *context, const NkProgram *program, NkOutput *output);
+const NkProgram *nk_read_module(NkContext *context, NkBytes bytes);
+
+/* disassemble.c */
+void nk_print_attributes(NkText *text, const NkField *fields, const NkAttributes *attributes);
+void nk_print_expression(NkText *text, NkExpression expression);
+void nk_disassemble(NkText *text, const NkProgram *program);
+
+#endif

@@ -1,0 +1,221 @@
+/* Checks a program's structure, so that the VM can trust its counts, indices and types. */
+#include "program/program.h"
+
+typedef struct Verifier {
+    NkContext *context;
+    const NkProgram *program;
+} Verifier;
+
+static void demand(const Verifier *v, bool condition, const char *what) {
+    if (!condition) nk_fail(v->context, NNKILN_BAD_MODEL, "the program has an invalid %s", what);
+}
+
+static bool below(int64_t index, int64_t count) { return index >= 0 && index < count; }
+
+static void verify_scalar(const Verifier *v, NkScalar scalar) {
+    demand(v, !scalar.in_slot || below(scalar.value, v->program->slot_count), "slot");
+}
+
+static void verify_ports(const Verifier *v, NkPorts ports, bool are_inputs) {
+    for (int i = 0; i < ports.count; i++) {
+        const NkPort *port = &ports.items[i];
+        demand(v, nk_element_bytes(port->info.element), "element type");
+        for (int axis = 0; axis < port->info.rank; axis++) {
+            NkScalar size = port->sizes[axis];
+            verify_scalar(v, size);
+            demand(v,
+                   size.in_slot ? !are_inputs || size.value < v->program->symbols.count
+                                : size.value >= 0,
+                   "port size");
+        }
+    }
+}
+
+static void verify_shape_code(const Verifier *v) {
+    int depth = 0;
+    for (int i = 0; i < v->program->shape_code.count; i++) {
+        const NkInstruction *instruction = &v->program->shape_code.items[i];
+        const NkOpInfo *info = nk_op_info(instruction->op);
+        demand(v, !info->select && depth >= info->pops, "scalar instruction");
+        depth += info->pushes - info->pops;
+        demand(v, depth <= NK_STACK_DEPTH, "stack depth");
+        if (instruction->op == NK_OP_load || instruction->op == NK_OP_store)
+            verify_scalar(v, (NkScalar){instruction->immediate, true});
+        if (instruction->op == NK_OP_store)
+            demand(v, instruction->immediate >= v->program->symbols.count, "store");
+    }
+    demand(v, depth == 0, "stack depth");
+}
+
+static void verify_operand(const Verifier *v, const NkReference *operand, bool written) {
+    const NkProgram *program = v->program;
+    const int counts[] = {1, program->constants.count, program->inputs.count,
+                          program->outputs.count, 1};
+    demand(v,
+           below(operand->space, NK_COUNT(counts)) && below(operand->index, counts[operand->space]),
+           "operand");
+    demand(v, !written || operand->space == NK_IN_ARENA || operand->space == NK_IN_OUTPUT,
+           "destination");
+    demand(v,
+           nk_element_bytes(operand->element) && operand->rank >= 1 && operand->rank <= NK_MAX_AXES,
+           "operand type");
+    if (operand->space == NK_IN_INPUT || operand->space == NK_IN_OUTPUT) {
+        NkPorts ports = operand->space == NK_IN_INPUT ? program->inputs : program->outputs;
+        demand(v,
+               nk_element_bytes(operand->element) <=
+                   nk_element_bytes(ports.items[operand->index].info.element),
+               "alignment");
+    }
+    verify_scalar(v, operand->offset);
+    for (int i = 0; i < operand->rank; i++) {
+        verify_scalar(v, operand->axes[i].size);
+        verify_scalar(v, operand->axes[i].stride);
+    }
+}
+
+static void verify_attributes(const Verifier *v, const NkInstruction *instruction) {
+    for (const NkField *field = nk_op_info(instruction->op)->fields; field->name; field++) {
+        for (int i = 0; i < field->count && !field->is_float; i++) {
+            int32_t value = *(const int32_t *)nk_field_at(&instruction->attributes, field, i);
+            demand(v, value >= field->low && value <= field->high, field->name);
+        }
+    }
+}
+
+static void verify_step(const Verifier *v, const NkInstruction *instruction, int index) {
+    NkStep step = instruction->expression.steps[index];
+    demand(v, step.function < NK_FUNCTION_COUNT, "function");
+    const NkFunctionInfo *info = &nk_functions[step.function];
+    demand(v,
+           nk_is_real(instruction->operands[0].element) ? info->takes_reals : info->takes_integers,
+           "function type");
+    for (int i = 0; i < 3 && info->arity; i++) demand(v, step.arguments[i] < index, "step");
+    if (step.function > NK_FN_SPLAT) return;
+    int operand = step.arguments[0];
+    bool is_result = !operand && step.function == NK_FN_LOAD && instruction->op != NK_OP_map;
+    demand(v,
+           is_result ||
+               (operand >= nk_first_extra(instruction) && operand < instruction->operand_count),
+           "step");
+}
+
+static void verify_expression(const Verifier *v, const NkInstruction *instruction) {
+    NkExpression expression = instruction->expression;
+    demand(v, expression.count || instruction->op != NK_OP_map, "expression");
+    if (!expression.count) return;
+    demand(v, nk_op_info(instruction->op)->takes_epilogue && expression.count <= NK_MAX_STEPS,
+           "expression");
+    for (int i = 0; i < expression.count; i++) verify_step(v, instruction, i);
+    int arity = nk_functions[expression.steps[expression.count - 1].function].arity;
+    bool one_function = instruction->op == NK_OP_map && instruction->operand_count == 1 + arity;
+    demand(v, arity && (instruction->operands[0].element == NK_F32 || one_function), "expression");
+}
+
+static bool is_index(NkElement element) { return element == NK_I32 || element == NK_I64; }
+
+static bool element_suits(const NkInstruction *instruction, int index) {
+    NkElement output = instruction->operands[0].element,
+              element = instruction->operands[index].element;
+    switch (instruction->op) {
+    case NK_OP_cast: return true;
+    case NK_OP_iota: return element == NK_I64;
+    case NK_OP_copy:
+    case NK_OP_map:
+    case NK_OP_matmul: return element == output;
+    case NK_OP_gather:
+    case NK_OP_scatter: return index < 2 ? element == output : is_index(element);
+    case NK_OP_reduce:
+        return instruction->attributes.lines.reduction >= NK_REDUCE_ARG_MAX ? output == NK_I64
+                                                                            : element == output;
+    case NK_OP_recurrent: return element == (index == 6 ? NK_I32 : NK_F32);
+    default: return element == NK_F32;
+    }
+}
+
+static bool rank_suits(const NkInstruction *instruction, int index) {
+    static const int recurrent[] = {3, 3, 2, 1, 2, 2, 1};
+    int rank = instruction->operands[index].rank, output = instruction->operands[0].rank;
+    int indices = instruction->operand_count - 2;
+    switch (instruction->op) {
+    case NK_OP_iota: return rank == 1 && !index;
+    case NK_OP_matmul: return index == 3 ? rank == 1 : rank == output && rank >= 2;
+    case NK_OP_conv: return rank == (index == 3 ? 1 : 4);
+    case NK_OP_pool:
+    case NK_OP_resize: return rank == 4;
+    case NK_OP_recurrent: return rank == recurrent[index];
+    case NK_OP_gather: return indices > 0 && rank == output + (index == 1 ? indices : 0);
+    case NK_OP_scatter: return indices > 0 && rank == output - (index ? indices : 0);
+    default: return rank == output && rank >= 2;
+    }
+}
+
+/* Weights are packed before any dynamic size is known. */
+static int64_t fixed_size(const Verifier *v, const NkInstruction *instruction, int operand,
+                          int axis) {
+    NkScalar size = instruction->operands[operand].axes[axis].size;
+    demand(v, !size.in_slot && below(size.value, INT32_MAX), "weight size");
+    return size.value;
+}
+
+static void verify_filter(const Verifier *v, const NkInstruction *instruction) {
+    const NkWindow *window = &instruction->attributes.window;
+    int64_t outputs = fixed_size(v, instruction, 2, 3);
+    double patch = (double)fixed_size(v, instruction, 2, 2) * window->groups + (double)outputs;
+    for (int axis = 0; axis < 2; axis++) {
+        demand(v, window->size[axis] && window->size[axis] == fixed_size(v, instruction, 2, axis),
+               "filter size");
+        patch *= (double)window->size[axis] * window->dilation[axis] + window->stride[axis];
+    }
+    demand(v,
+           patch < (double)NK_MAX_BYTES && outputs % window->groups == 0 &&
+               outputs == fixed_size(v, instruction, 3, 0),
+           "filter size");
+}
+
+static void verify_tensor_instruction(const Verifier *v, const NkInstruction *instruction) {
+    const NkOpInfo *info = nk_op_info(instruction->op);
+    int count = instruction->operand_count;
+    demand(v, info->select != NULL, "tensor instruction");
+    demand(v,
+           count > info->inputs &&
+               count <=
+                   (info->inputs && !info->takes_epilogue ? 1 + info->inputs : NK_MAX_OPERANDS),
+           "operand count");
+    for (int i = 0; i < count; i++) verify_operand(v, &instruction->operands[i], i == 0);
+    for (int i = 0; i < count; i++)
+        demand(v, element_suits(instruction, i) && rank_suits(instruction, i), "operand type");
+    verify_scalar(v, instruction->live_bytes);
+    verify_attributes(v, instruction);
+    verify_expression(v, instruction);
+    if (instruction->op == NK_OP_conv) verify_filter(v, instruction);
+    if (instruction->op == NK_OP_recurrent)
+        demand(v,
+               fixed_size(v, instruction, 2, 1) ==
+                   nk_gate_count(&instruction->attributes.cell) * fixed_size(v, instruction, 2, 0),
+               "weight size");
+}
+
+void nk_verify_program(NkContext *context, const NkProgram *program) {
+    Verifier v = {context, program};
+    demand(&v,
+           program->slot_count >= program->symbols.count &&
+               program->slot_count - program->symbols.count <= program->shape_code.count,
+           "slot count");
+    for (int i = 0; i < program->symbols.count; i++) {
+        NkRange range = program->symbols.items[i].range;
+        demand(&v,
+               0 <= range.low && range.low <= range.typical && range.typical <= range.high &&
+                   range.high <= NK_FREE_BOUND,
+               "dimension");
+    }
+    verify_ports(&v, program->inputs, true);
+    verify_ports(&v, program->outputs, false);
+    verify_scalar(&v, program->tensor_bytes);
+    verify_shape_code(&v);
+    const char *where = context->where;
+    for (int i = 0; i < program->body.count; i++) {
+        context->where = program->body.items[i].name;
+        verify_tensor_instruction(&v, &program->body.items[i]);
+    }
+    context->where = where;
+}

@@ -1,0 +1,116 @@
+/* What each tensor instruction demands of its operands' sizes and strides. Together with the bounds
+ * of each operand, this keeps kernels inside their memory. */
+#include "kernels/band.h"
+#include "program/program.h"
+
+static bool same_sizes(const NkCall *call, int a, int b, int count) {
+    for (int i = 0; i < count; i++)
+        if (call->axes[a][i].size != call->axes[b][i].size) return false;
+    return true;
+}
+
+static bool like_output(const NkCall *call, int operand) {
+    return same_sizes(call, 0, operand, nk_rank(call, 0));
+}
+
+static bool contiguous(const NkCall *call, int operand) {
+    return nk_inner(call, operand, 0).stride == 1 || nk_inner(call, operand, 0).size <= 1;
+}
+
+static bool sound_copy(const NkCall *call) { return like_output(call, 1); }
+static bool sound_cast(const NkCall *call) { return like_output(call, 1); }
+static bool sound_iota(const NkCall *call) { return (void)call, true; }
+static bool sound_map(const NkCall *call) {
+    return nk_element(call, 0) != NK_F32 || contiguous(call, 0);
+}
+
+static bool sound_matmul(const NkCall *call) {
+    int rank = nk_rank(call, 0);
+    ptrdiff_t columns = nk_inner(call, 0, 0).size, bias = call->axes[3][0].size;
+    return same_sizes(call, 0, 1, rank - 1) && same_sizes(call, 0, 2, rank - 2) &&
+           nk_inner(call, 1, 0).size == nk_inner(call, 2, 1).size &&
+           nk_inner(call, 2, 0).size == columns &&
+           (!bias || (bias == columns && nk_element(call, 0) == NK_F32)) && contiguous(call, 3) &&
+           contiguous(call, 0);
+}
+
+static bool sound_resize(const NkCall *call) {
+    return same_sizes(call, 0, 1, 1) && nk_inner(call, 0, 0).size == nk_inner(call, 1, 0).size &&
+           contiguous(call, 0) && contiguous(call, 1);
+}
+
+/* Pooling clips each window to the image, so any sizes are safe. */
+static bool sound_pool(const NkCall *call) { return sound_resize(call); }
+
+static bool sound_conv(const NkCall *call) {
+    const NkWindow *window = &call->layer->attributes.window;
+    const NkAxis *out = call->axes[0], *in = call->axes[1], *filter = call->axes[2];
+    for (int axis = 0; axis < 2; axis++) {
+        NkSpan needed = nk_window_input(call, axis, (NkSpan){0, out[NK_HEIGHT + axis].size});
+        if (out[NK_HEIGHT + axis].size &&
+            needed.end > in[NK_HEIGHT + axis].size + nk_padding(call, axis).end)
+            return false;
+    }
+    return same_sizes(call, 0, 1, 1) && filter[2].size * window->groups == in[NK_CHANNELS].size &&
+           filter[3].size == out[NK_CHANNELS].size && contiguous(call, 0) &&
+           (window->groups == 1 || contiguous(call, 1));
+}
+
+static bool sound_lines(const NkCall *call, bool reduces) {
+    int rank = nk_rank(call, 0), axes = call->layer->attributes.lines.axes;
+    if (axes != 1 << (rank - 1) && axes != 1 << (rank - 2)) return false;
+    for (int i = 0; i < rank; i++)
+        if (call->axes[0][i].size != (reduces && axes >> i & 1 ? 1 : call->axes[1][i].size))
+            return false;
+    return contiguous(call, 0) && contiguous(call, 1);
+}
+
+static bool sound_reduce(const NkCall *call) { return sound_lines(call, true); }
+static bool sound_softmax(const NkCall *call) { return sound_lines(call, false); }
+static bool sound_normalize(const NkCall *call) { return sound_lines(call, false); }
+
+static bool sound_recurrent(const NkCall *call) {
+    ptrdiff_t steps = call->axes[1][0].size, batch = call->axes[0][1].size,
+              size = call->axes[0][2].size;
+    ptrdiff_t width = nk_gate_count(&call->layer->attributes.cell) * size;
+    const ptrdiff_t sizes[][3] = {{steps + 2, batch, size},
+                                  {steps, batch, width},
+                                  {size, width},
+                                  {3 * size},
+                                  {batch, size},
+                                  {batch, size},
+                                  {batch}};
+    for (int i = 0; i < NK_COUNT(sizes); i++) {
+        for (int axis = 0; axis < nk_rank(call, i); axis++)
+            if (call->axes[i][axis].size != sizes[i][axis]) return false;
+        if (i != 2 && i != 6 && !contiguous(call, i)) return false;
+    }
+    return true;
+}
+
+static bool sound_gather(const NkCall *call) {
+    for (int i = 0; i < call->layer->operand_count; i++)
+        if (!same_sizes(call, i, 2, nk_rank(call, 2))) return false;
+    return true;
+}
+
+static bool sound_scatter(const NkCall *call) { return sound_gather(call); }
+
+static bool sound_expression(const NkCall *call) {
+    const NkLayer *layer = call->layer;
+    for (int i = layer->first_extra; i < layer->operand_count; i++)
+        if (!like_output(call, i)) return false;
+    for (int i = 0; i < layer->expression.count && nk_element(call, 0) == NK_F32; i++) {
+        NkStep step = layer->expression.steps[i];
+        if (step.function == NK_FN_LOAD && !contiguous(call, step.arguments[0])) return false;
+    }
+    return true;
+}
+
+bool nk_layer_is_sound(NkOp op, const NkCall *call) {
+#define NK_ROW(name, ...)                                                                          \
+    if (op == NK_OP_##name) return sound_##name(call) && sound_expression(call);
+    NK_TENSOR_INSTRUCTIONS(NK_ROW)
+#undef NK_ROW
+    return false;
+}

@@ -1,0 +1,58 @@
+/* A program made ready for a target: kernels chosen, and weights laid out. The VM runs this, and
+ * the C emitter prints it. */
+#ifndef NK_VM_EXECUTABLE_H
+#define NK_VM_EXECUTABLE_H
+
+#include "program/program.h"
+
+/* A number in the geometry that comes from a slot. */
+typedef struct NkPatch {
+    int32_t place, is_stride, slot;
+} NkPatch;
+
+typedef struct NkExecutable {
+    const NkProgram *program;
+    const NkTarget *target;
+    NkLayer *layers; /* one for each instruction of the body */
+    ptrdiff_t *packed_bytes;
+    NK_LIST(NkAxis) geometry; /* at typical sizes */
+    NK_LIST(NkPatch) patches;
+    int64_t *typical_slots;
+    char **bases; /* with only the constants filled in */
+    int base_count;
+    /* Packed weights come first. In generated C, the constants that layers read as they are follow,
+     * at these offsets; the rest have -1. */
+    ptrdiff_t total_packed_bytes, weight_bytes;
+    ptrdiff_t *constant_offsets;
+} NkExecutable;
+
+/* NULL is the host's family. With `for_host`, only the best instruction set that this CPU has. */
+const NkTarget *nk_find_target(NkContext *context, const char *name, bool for_host);
+const NkCode *nk_target_code(const NkTarget *target, const char **name);
+
+const NkExecutable *nk_prepare(NkContext *context, const NkProgram *program,
+                               const NkTarget *target);
+void nk_pack_layer(const NkExecutable *executable, int layer, float *to);
+
+/* Runs the shape code. Returns the first thing that the symbols fail to satisfy, or NULL. */
+const char *nk_run_shape_code(const NkProgram *program, int64_t *slots);
+/* Brings the geometry up to date with the slots. Returns the first unsound layer, or -1. */
+int nk_bind(const NkExecutable *executable, const int64_t *slots, NkAxis *geometry);
+bool nk_operand_in_bounds(const NkExecutable *executable, int layer, int operand,
+                          const int64_t *slots, const NkAxis *geometry);
+/* Whether a layer's operands suit each other and lie inside their memory. */
+bool nk_layer_is_safe(const NkExecutable *executable, int layer, const int64_t *slots,
+                      const NkAxis *geometry);
+int64_t nk_port_bytes(const NkPort *port, const int64_t *slots);
+
+static inline int64_t nk_scratch_bytes(const NkPlan *plan, int threads) {
+    return nk_size_add(plan->shared_scratch, nk_size_mul(plan->worker_scratch, threads));
+}
+
+int64_t nk_arena_bytes(const NkExecutable *executable, const int64_t *slots, int threads);
+
+static inline int nk_first_constant_base(const NkProgram *program) {
+    return NK_BASE_PORTS + program->inputs.count + program->outputs.count;
+}
+
+#endif

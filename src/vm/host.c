@@ -1,0 +1,43 @@
+/* Matches targets with the CPU that the VM runs on. */
+#include "vm/executable.h"
+
+/* The best that both have, or NK_ISA_COUNT. */
+static NkIsa best_on_host(unsigned instruction_sets, const NkCode **code) {
+#define NK_IF_0(name)
+#define NK_IF_1(name)                                                                              \
+    if (instruction_sets >> NK_ISA_##name & 1 && nk_cpu_has_##name())                              \
+        return *code = &nk_code_##name, NK_ISA_##name;
+#define NK_JOIN(a, b) a##b
+#define NK_IF(condition) NK_JOIN(NK_IF_, condition)
+#define NK_ROW(name, lanes) NK_IF(NK_BUILDS_##name)(name)
+    NK_INSTRUCTION_SETS(NK_ROW)
+    return NK_ISA_COUNT;
+}
+
+const NkCode *nk_target_code(const NkTarget *target, const char **name) {
+    const NkCode *code = NULL;
+    *name = nk_isa_name(best_on_host(target->instruction_sets, &code));
+    return code;
+}
+
+static const NkTarget *named_target(NkContext *context, const char *name) {
+    NkText names = nk_text(context);
+    for (int i = 0; i < nk_target_count; i++) {
+        if (!strcmp(nk_targets[i].name, name)) return &nk_targets[i];
+        nk_print(&names, ", %s", nk_targets[i].name);
+    }
+    nk_fail(context, NNKILN_BAD_OPTION, "unknown target '%s'; choose from native%s", name,
+            names.data);
+}
+
+const NkTarget *nk_find_target(NkContext *context, const char *name, bool for_host) {
+    const char *family = NK_BUILDS_avx2 ? "x86-64" : NK_BUILDS_neon ? "aarch64" : "generic";
+    bool native = name && !strcmp(name, "native");
+    const NkTarget *target = named_target(context, name && !native ? name : family);
+    if (!for_host && !native) return target;
+    const NkCode *code;
+    NkIsa best = best_on_host(target->instruction_sets, &code);
+    for (int i = 0; i < nk_target_count; i++)
+        if (nk_targets[i].instruction_sets == 1u << best) return &nk_targets[i];
+    nk_fail(context, NNKILN_UNSUPPORTED, "this CPU cannot run target '%s'", target->name);
+}

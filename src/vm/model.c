@@ -1,0 +1,53 @@
+/* Models for the VM, and the one-off runs that fold constants. */
+#include "kernels/pack.h"
+#include "vm/objects.h"
+
+char *nk_pack_weights(NkContext *context, const NkExecutable *executable) {
+    char *weights = NK_NEW(context, char, executable->total_packed_bytes);
+    for (int i = 0; i < executable->program->body.count; i++)
+        nk_pack_layer(executable, i, (float *)(weights + executable->layers[i].packed_offset));
+    return weights;
+}
+
+typedef struct Request {
+    const nnkiln_module *module;
+    const char *target;
+} Request;
+
+static void create(NkContext *context, void *data) {
+    const Request *request = data;
+    nnkiln_model *model = (nnkiln_model *)context;
+    const NkTarget *target = nk_find_target(context, request->target, true);
+    model->code = nk_target_code(target, &model->instruction_set);
+    model->executable = nk_prepare(context, request->module->program, target);
+    model->weights = nk_pack_weights(context, model->executable);
+    model->weight_bytes = (size_t)model->executable->weight_bytes;
+}
+
+nnkiln_status nnkiln_model_create(const nnkiln_module *module, const char *target,
+                                  nnkiln_model **model, nnkiln_error *error) {
+    nnkiln_status status;
+    *model = nk_create(sizeof **model, create, &(Request){module, target}, &status, error);
+    return status;
+}
+
+void nnkiln_model_free(nnkiln_model *model) { nk_destroy(model); }
+const char *nnkiln_model_instruction_set(const nnkiln_model *model) {
+    return model->instruction_set;
+}
+size_t nnkiln_model_weight_bytes(const nnkiln_model *model) { return model->weight_bytes; }
+int nnkiln_layer_count(const nnkiln_model *model) { return model->executable->program->body.count; }
+
+const char *nk_outcome_text(NkOutcome outcome) {
+    return outcome == NK_BAD_INDEX ? "an index is out of range" : "a size is out of range";
+}
+
+void nk_evaluate(NkContext *context, const NkProgram *program, void *output) {
+    const NkExecutable *e = nk_prepare(context, program, nk_find_target(context, "generic", false));
+    e->bases[NK_BASE_ARENA] = NK_NEW(context, char, nk_arena_bytes(e, e->typical_slots, 1));
+    e->bases[NK_BASE_WEIGHTS] = nk_pack_weights(context, e);
+    e->bases[NK_BASE_PORTS] = output;
+    NkFrame frame = {&nk_code_generic, e->bases, e->geometry.items, .pack = nk_pack};
+    NkOutcome outcome = nk_execute_layers(e->layers, &(NkSpan){0, program->body.count}, &frame);
+    if (outcome) nk_fail(context, NNKILN_BAD_MODEL, "%s", nk_outcome_text(outcome));
+}

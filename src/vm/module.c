@@ -1,0 +1,61 @@
+/* Public calls on modules and tensors. */
+#include "vm/objects.h"
+
+#include <stdlib.h>
+
+#define NK_ROW(name, ...)                                                                          \
+    _Static_assert((int)NNKILN_##name == (int)NK_##name, "element numbers differ");
+NK_ELEMENTS(NK_ROW)
+#undef NK_ROW
+
+const char *nnkiln_element_name(nnkiln_element element) {
+    return nk_element_name((NkElement)element);
+}
+size_t nnkiln_element_bytes(nnkiln_element element) { return (size_t)nk_element_bytes(element); }
+
+size_t nnkiln_tensor_bytes(const nnkiln_tensor *tensor) {
+    int64_t bytes = nk_element_bytes(tensor->element);
+    for (int i = 0; i < tensor->rank; i++) bytes = nk_size_mul(bytes, tensor->shape[i]);
+    return (size_t)bytes;
+}
+
+void nk_destroy(void *object) {
+    if (object) nk_release(object);
+    free(object);
+}
+
+void *nk_create(size_t size, void (*job)(NkContext *, void *), void *data, nnkiln_status *status,
+                nnkiln_error *error) {
+    NkContext *object = calloc(1, size);
+    *status = object ? nk_try(object, job, data, error)
+                     : nk_report(error, NNKILN_OUT_OF_MEMORY, "out of memory");
+    if (*status == NNKILN_OK) return object;
+    nk_destroy(object);
+    return NULL;
+}
+
+static void load(NkContext *context, void *bytes) {
+    ((nnkiln_module *)context)->program = nk_read_module(context, *(NkBytes *)bytes);
+}
+
+nnkiln_status nnkiln_module_load(const void *bytes, size_t size, nnkiln_module **module,
+                                 nnkiln_error *error) {
+    nnkiln_status status;
+    *module = nk_create(sizeof **module, load, &(NkBytes){bytes, size}, &status, error);
+    return status;
+}
+
+void nnkiln_module_free(nnkiln_module *module) { nk_destroy(module); }
+int nnkiln_input_count(const nnkiln_module *module) { return module->program->inputs.count; }
+int nnkiln_output_count(const nnkiln_module *module) { return module->program->outputs.count; }
+
+static const nnkiln_port *port_at(NkPorts ports, int index) {
+    return index >= 0 && index < ports.count ? &ports.items[index].info : NULL;
+}
+
+const nnkiln_port *nnkiln_input(const nnkiln_module *module, int index) {
+    return port_at(module->program->inputs, index);
+}
+const nnkiln_port *nnkiln_output(const nnkiln_module *module, int index) {
+    return port_at(module->program->outputs, index);
+}

@@ -1,0 +1,46 @@
+/* The objects behind the public handles. Each lives in its own context. */
+#ifndef NK_VM_OBJECTS_H
+#define NK_VM_OBJECTS_H
+
+#include "vm/executable.h"
+
+struct nnkiln_module {
+    NkContext context;
+    const NkProgram *program;
+    const struct NkGraph *graph; /* NULL when loaded from a .nnk */
+    const char *notes;
+};
+
+/* Generated C that was built and loaded. */
+typedef struct NkNative {
+    size_t (*arena_bytes)(const int64_t *symbols);
+    void (*init)(void *arena, const char *weights);
+    void (*set_parallel_for)(void *arena, nnkiln_parallel_for function, void *context);
+    int (*run)(void *arena, const int64_t *symbols, char *const *ports);
+} NkNative;
+
+struct nnkiln_model {
+    NkContext context;
+    const NkExecutable *executable;
+    const NkCode *code;
+    const char *instruction_set;
+    const char *weights;
+    size_t weight_bytes;
+    const NkNative *native; /* NULL on the VM */
+};
+
+/* Allocates a zeroed object that starts with its context, and runs `job` there to fill it. `job`
+ * casts its context to the object. Returns NULL if that fails, with the cause in `*status`. */
+void *nk_create(size_t size, void (*job)(NkContext *, void *), void *data, nnkiln_status *status,
+                nnkiln_error *error);
+void nk_destroy(void *object);
+
+/* Packs every layer's weights for the VM. */
+char *nk_pack_weights(NkContext *context, const NkExecutable *executable);
+/* Runs a program with no inputs once, on the ISO C kernels. */
+void nk_evaluate(NkContext *context, const NkProgram *program, void *output);
+const char *nk_outcome_text(NkOutcome outcome);
+/* A monotonic clock. */
+double nk_seconds(void);
+
+#endif

@@ -1,0 +1,163 @@
+/* Turns instructions into layers. */
+#include "kernels/pack.h"
+#include "vm/executable.h"
+
+static bool add_axis(NkContext *context, NkExecutable *e, NkScalarAxis axis) {
+    int32_t place = e->geometry.count;
+    if (axis.size.in_slot)
+        NK_PUSH(context, e->patches, (NkPatch){place, false, (int32_t)axis.size.value});
+    if (axis.stride.in_slot)
+        NK_PUSH(context, e->patches, (NkPatch){place, true, (int32_t)axis.stride.value});
+    // Typical symbols need not satisfy the model, so their sizes may be nonsense.
+    int64_t size = nk_scalar_value(axis.size, e->typical_slots);
+    if (axis.size.in_slot) size = nk_size_min(nk_size_max(size, 1), 1 << 20);
+    NK_PUSH(context, e->geometry,
+            (NkAxis){(ptrdiff_t)size, (ptrdiff_t)nk_scalar_value(axis.stride, e->typical_slots)});
+    return axis.size.in_slot;
+}
+
+static int32_t base_of(const NkProgram *program, const NkReference *operand) {
+    const int firsts[] = {NK_BASE_ARENA, nk_first_constant_base(program), NK_BASE_PORTS,
+                          NK_BASE_PORTS + program->inputs.count, NK_BASE_SLOTS};
+    return firsts[operand->space] + operand->index;
+}
+
+/* Returns whether any size is dynamic. */
+static bool describe_layer(NkContext *context, NkExecutable *e, const NkInstruction *instruction,
+                           NkLayer *layer) {
+    NkOperand *operands = NK_NEW(context, NkOperand, instruction->operand_count);
+    *layer = (NkLayer){operands,
+                       instruction->operand_count,
+                       nk_first_extra(instruction),
+                       e->geometry.count,
+                       .attributes = instruction->attributes,
+                       .expression = instruction->expression};
+    bool dynamic = add_axis(context, e, (NkScalarAxis){.stride = instruction->live_bytes});
+    for (int i = 0; i < instruction->operand_count; i++) {
+        const NkReference *operand = &instruction->operands[i];
+        operands[i] = (NkOperand){base_of(e->program, operand), e->geometry.count,
+                                  (uint8_t)operand->element, (uint8_t)operand->rank};
+        add_axis(context, e, (NkScalarAxis){.stride = operand->offset});
+        for (int axis = 0; axis < operand->rank; axis++)
+            dynamic |= add_axis(context, e, operand->axes[axis]);
+    }
+    return dynamic;
+}
+
+/* A matmul's weights may be repeated along batch axes of any size. */
+static bool is_fixed_constant(const NkReference *operand, int batch_axes) {
+    bool fixed = operand->space == NK_IN_CONSTANT && !operand->offset.in_slot;
+    for (int i = 0; i < operand->rank; i++)
+        fixed &=
+            !operand->axes[i].stride.in_slot && (i < batch_axes || !operand->axes[i].size.in_slot);
+    return fixed;
+}
+
+static bool has_constant_weights(const NkInstruction *instruction) {
+    const NkReference *operands = instruction->operands;
+    if (instruction->op == NK_OP_conv)
+        return is_fixed_constant(&operands[2], 0) && is_fixed_constant(&operands[3], 0);
+    if (instruction->op == NK_OP_matmul)
+        return is_fixed_constant(&operands[2], operands[2].rank - 2);
+    return instruction->op == NK_OP_recurrent && is_fixed_constant(&operands[2], 0);
+}
+
+/* With symbols, whole layers are checked when they are bound. */
+static bool is_safe_to_prepare(const NkExecutable *e, int index) {
+    if (!e->program->symbols.count)
+        return nk_layer_is_safe(e, index, e->typical_slots, e->geometry.items);
+    for (int i = 0; i < e->layers[index].operand_count; i++) {
+        const NkAxis *axes = e->geometry.items + e->layers[index].operands[i].place + 1;
+        for (int axis = 0; axis < e->layers[index].operands[i].rank; axis++)
+            if (axes[axis].size < 0 || axes[axis].size >= NK_MAX_BYTES) return false;
+        bool packed = (i == 2 || (i == 3 && e->program->body.items[index].op == NK_OP_conv)) &&
+                      has_constant_weights(&e->program->body.items[index]);
+        if (packed && !nk_operand_in_bounds(e, index, i, e->typical_slots, e->geometry.items))
+            return false;
+    }
+    return true;
+}
+
+static void select_layer(NkContext *context, NkExecutable *e, int index, bool dynamic) {
+    const NkInstruction *instruction = &e->program->body.items[index];
+    NkLayer *layer = &e->layers[index];
+    NkCall call;
+    nk_resolve(&call, layer, e->bases, e->geometry.items);
+    NkSelection selection = {&call, e->target, dynamic,
+                             .constant_weights = has_constant_weights(instruction)};
+    if (instruction->op == NK_OP_conv) {
+        NkScalar stride = instruction->operands[1].axes[NK_CHANNELS].stride;
+        selection.channels_last = !stride.in_slot && stride.value == 1;
+    }
+    nk_select(&selection, nk_op_info(instruction->op)->select);
+    layer->plan = selection.plan;
+    if (!layer->plan.prepacked) return;
+    layer->packed_offset = e->total_packed_bytes;
+    e->packed_bytes[index] = selection.packed_floats * (ptrdiff_t)sizeof(float);
+    e->total_packed_bytes += e->packed_bytes[index];
+    if (e->total_packed_bytes >= NK_MAX_BYTES)
+        nk_fail(context, NNKILN_UNSUPPORTED, "the weights must take less than 1 TiB");
+}
+
+static void evaluate_typical_sizes(NkContext *context, NkExecutable *e) {
+    const NkProgram *program = e->program;
+    e->typical_slots = NK_NEW(context, int64_t, program->slot_count);
+    for (int i = 0; i < program->symbols.count; i++)
+        e->typical_slots[i] = program->symbols.items[i].range.typical;
+    const char *unmet = nk_run_shape_code(program, e->typical_slots);
+    if (unmet && !program->symbols.count) nk_fail(context, NNKILN_BAD_MODEL, "%s", unmet);
+}
+
+static bool is_packed_away(const NkLayer *layer, int operand) {
+    bool bias_too =
+        layer->plan.kernel != NK_KERNEL_matmul && layer->plan.kernel != NK_KERNEL_recurrent;
+    return layer->plan.prepacked && (operand == 2 || (operand == 3 && bias_too));
+}
+
+static void lay_out_constants(NkContext *context, NkExecutable *e) {
+    const NkProgram *program = e->program;
+    e->constant_offsets = NK_NEW(context, ptrdiff_t, program->constants.count);
+    for (int i = 0; i < program->constants.count; i++) e->constant_offsets[i] = -1;
+    for (int i = 0; i < program->body.count; i++) {
+        for (int j = 0; j < e->layers[i].operand_count; j++) {
+            const NkReference *operand = &program->body.items[i].operands[j];
+            if (operand->space == NK_IN_CONSTANT && !is_packed_away(&e->layers[i], j))
+                e->constant_offsets[operand->index] = 0;
+        }
+    }
+    e->weight_bytes = e->total_packed_bytes;
+    for (int i = 0; i < program->constants.count; i++) {
+        ptrdiff_t size = (ptrdiff_t)program->constants.items[i].size;
+        if (e->constant_offsets[i] < 0) continue;
+        e->constant_offsets[i] = nk_round_up(e->weight_bytes, size < 64 ? 8 : 64);
+        e->weight_bytes = e->constant_offsets[i] + size;
+    }
+}
+
+const NkExecutable *nk_prepare(NkContext *context, const NkProgram *program,
+                               const NkTarget *target) {
+    NkExecutable *e = NK_NEW(context, NkExecutable, 1);
+    *e = (NkExecutable){program, target, NK_NEW(context, NkLayer, program->body.count),
+                        NK_NEW(context, ptrdiff_t, program->body.count),
+                        .base_count = nk_first_constant_base(program) + program->constants.count};
+    e->bases = NK_NEW(context, char *, e->base_count);
+    for (int i = 0; i < program->constants.count; i++)
+        e->bases[nk_first_constant_base(program) + i] = (char *)program->constants.items[i].data;
+    evaluate_typical_sizes(context, e);
+    for (int i = 0; i < program->body.count; i++) {
+        const NkInstruction *instruction = &program->body.items[i];
+        bool dynamic = describe_layer(context, e, instruction, &e->layers[i]);
+        if (!is_safe_to_prepare(e, i))
+            nk_fail(context, NNKILN_BAD_MODEL, "the %s instruction of '%s' has invalid sizes",
+                    nk_op_info(instruction->op)->name, instruction->name);
+        select_layer(context, e, i, dynamic);
+    }
+    lay_out_constants(context, e);
+    return e;
+}
+
+void nk_pack_layer(const NkExecutable *executable, int layer, float *to) {
+    NkCall call;
+    nk_resolve(&call, &executable->layers[layer], executable->bases, executable->geometry.items);
+    if (executable->packed_bytes[layer]) nk_pack(&call, to);
+}

@@ -1,0 +1,102 @@
+/* The stack machine, and the binding of its results to the layers. */
+#include "vm/executable.h"
+
+const char *nk_run_shape_code(const NkProgram *program, int64_t *slots) {
+    const char *unmet = NULL;
+    int64_t stack[NK_STACK_DEPTH + 1] = {0}, *top = stack;
+    for (int i = 0; i < program->shape_code.count; i++) {
+        const NkInstruction *instruction = &program->shape_code.items[i];
+#define NK_ROW(name, ...)                                                                          \
+    case NK_OP_##name: top--, top[0] = nk_size_##name(top[0], top[1]); break;
+        switch (instruction->op) {
+            NK_ARITHMETIC_INSTRUCTIONS(NK_ROW)
+        case NK_OP_push: *++top = instruction->immediate; break;
+        case NK_OP_load: *++top = slots[instruction->immediate]; break;
+        case NK_OP_store: slots[instruction->immediate] = *top--; break;
+        default:
+            if (*top-- && !unmet) unmet = instruction->name;
+        }
+#undef NK_ROW
+    }
+    int64_t bytes = nk_scalar_value(program->tensor_bytes, slots);
+    return unmet || (bytes >= 0 && bytes < NK_MAX_BYTES) ? unmet
+                                                         : "the tensors must take less than 1 TiB";
+}
+
+int64_t nk_port_bytes(const NkPort *port, const int64_t *slots) {
+    int64_t bytes = nk_element_bytes(port->info.element);
+    for (int i = 0; i < port->info.rank; i++)
+        bytes = nk_size_mul(bytes, nk_size_max(nk_scalar_value(port->sizes[i], slots), 0));
+    return bytes;
+}
+
+static int64_t space_bytes(const NkProgram *program, const NkInstruction *instruction,
+                           const NkReference *operand, const int64_t *slots) {
+    switch (operand->space) {
+    case NK_IN_ARENA: return nk_scalar_value(instruction->live_bytes, slots);
+    case NK_IN_CONSTANT: return (int64_t)program->constants.items[operand->index].size;
+    case NK_IN_INPUT: return nk_port_bytes(&program->inputs.items[operand->index], slots);
+    case NK_IN_OUTPUT: return nk_port_bytes(&program->outputs.items[operand->index], slots);
+    default: return program->slot_count * (int64_t)sizeof *slots;
+    }
+}
+
+static bool in_bounds(const NkAxis *place, const NkReference *operand, int64_t bytes) {
+    int64_t size = nk_element_bytes(operand->element), first = 0, last = 0, count = 1;
+    bool empty = false;
+    for (const NkAxis *axis = place + 1; axis <= place + operand->rank; axis++) {
+        if (axis->size < 0 || axis->stride <= -NK_MAX_BYTES || axis->stride >= NK_MAX_BYTES)
+            return false;
+        empty |= !axis->size;
+        count = nk_size_mul(count, nk_size_max(axis->size, 1));
+        int64_t *end = axis->stride < 0 ? &first : &last;
+        *end = nk_size_add(*end, nk_size_mul(nk_size_max(axis->size - 1, 0), axis->stride));
+    }
+    if (count >= NK_MAX_BYTES || first <= -NK_MAX_BYTES || last >= NK_MAX_BYTES) return false;
+    return empty ||
+           (!(place->stride & (size - 1)) && nk_size_add(place->stride, first * size) >= 0 &&
+            nk_size_add(place->stride, (last + 1) * size) <= bytes);
+}
+
+bool nk_operand_in_bounds(const NkExecutable *executable, int layer, int operand,
+                          const int64_t *slots, const NkAxis *geometry) {
+    const NkInstruction *instruction = &executable->program->body.items[layer];
+    const NkReference *reference = &instruction->operands[operand];
+    return in_bounds(geometry + executable->layers[layer].operands[operand].place, reference,
+                     space_bytes(executable->program, instruction, reference, slots));
+}
+
+bool nk_layer_is_safe(const NkExecutable *executable, int index, const int64_t *slots,
+                      const NkAxis *geometry) {
+    const NkProgram *program = executable->program;
+    const NkInstruction *instruction = &program->body.items[index];
+    const NkLayer *layer = &executable->layers[index];
+    int64_t live = nk_scalar_value(instruction->live_bytes, slots);
+    if (live < 0 || live > nk_scalar_value(program->tensor_bytes, slots) || live % 4) return false;
+    for (int i = 0; i < layer->operand_count; i++)
+        if (!nk_operand_in_bounds(executable, index, i, slots, geometry)) return false;
+    NkCall call;
+    nk_resolve(&call, layer, executable->bases, geometry);
+    return nk_layer_is_sound(instruction->op, &call);
+}
+
+int nk_bind(const NkExecutable *executable, const int64_t *slots, NkAxis *geometry) {
+    for (int i = 0; i < executable->patches.count; i++) {
+        NkPatch patch = executable->patches.items[i];
+        *(patch.is_stride ? &geometry[patch.place].stride : &geometry[patch.place].size) =
+            (ptrdiff_t)slots[patch.slot];
+    }
+    for (int i = 0; i < executable->program->body.count; i++)
+        if (!nk_layer_is_safe(executable, i, slots, geometry)) return i;
+    return -1;
+}
+
+int64_t nk_arena_bytes(const NkExecutable *executable, const int64_t *slots, int threads) {
+    const NkProgram *program = executable->program;
+    int64_t bytes = nk_scalar_value(program->tensor_bytes, slots);
+    for (int i = 0; i < program->body.count; i++)
+        bytes = nk_size_max(bytes,
+                            nk_size_add(nk_scalar_value(program->body.items[i].live_bytes, slots),
+                                        nk_scratch_bytes(&executable->layers[i].plan, threads)));
+    return bytes;
+}
