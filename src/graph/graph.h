@@ -1,0 +1,99 @@
+/* The graph: SSA over the core operators. Each node is one tensor. */
+#ifndef NK_GRAPH_GRAPH_H
+#define NK_GRAPH_GRAPH_H
+
+#include "graph/layout.h"
+#include "kernels/number.h"
+
+typedef struct NkNode NkNode;
+typedef struct NkGraph NkGraph;
+
+/* real = scale * (stored - zero_point), with one pair for the tensor, for each position along
+ * `axis`, or for each `block` positions along it. */
+typedef struct NkQuantization {
+    NkNode *scale, *zero_point;
+    int axis;
+    int64_t block;
+} NkQuantization;
+
+typedef enum NkRounding { NK_ROUND_HALF_EVEN, NK_ROUND_HALF_AWAY } NkRounding;
+
+struct NkNode {
+    NkOp op;
+    NkElement element;
+    NkShape shape;
+    const NkQuantization *quantization;
+    NkNode **inputs; /* input i is the instruction's operand i + 1 */
+    int input_count;
+    const char *name; /* of the source node */
+
+    NkAttributes attributes;
+    NkFunction function;     /* a map before fusion */
+    NkExpression expression; /* a fused map, or an epilogue */
+    int index;               /* an input's position, a concat's axis, or a quantize's NkRounding */
+    const NkViewMap *view;   /* a view; or how a scatter sees its output, with `view_shape` */
+    const NkShape *view_shape;
+    NkBytes data;           /* a constant's elements, or the NkDims of a `dims` node */
+    const NkLayout *layout; /* of `data` */
+
+    /* Brought up to date by nk_tidy. */
+    int id, uses;
+    NkNode *replacement;
+};
+
+typedef struct NkOutputPort {
+    const char *name;
+    NkNode *node;
+} NkOutputPort;
+
+/* A condition on the symbols, checked at run time. */
+typedef struct NkRequirement {
+    NkDim zero;
+    const char *message;
+} NkRequirement;
+
+typedef NK_LIST(NkNode *) NkNodes;
+
+struct NkGraph {
+    NkContext *context;
+    NkNodes nodes; /* in an order that can run */
+    NkNodes inputs;
+    NK_LIST(NkOutputPort) outputs;
+    NK_LIST(NkDim) symbols;
+    NK_LIST(NkRequirement) requirements;
+    NkTable required;
+    NkDimPool *dims;
+    const char *source; /* the name that new nodes get */
+    /* Computes a node whose inputs are all constants, into dense memory. */
+    void (*evaluate)(NkGraph *graph, NkNode *node, void *result);
+};
+
+#define NK_INVALID(graph, ...) nk_fail((graph)->context, NNKILN_BAD_MODEL, __VA_ARGS__)
+#define NK_UNSUPPORTED(graph, ...) nk_fail((graph)->context, NNKILN_UNSUPPORTED, __VA_ARGS__)
+
+/* node.c */
+NkNode *nk_node(NkGraph *g, NkOp op, NkElement element, const NkShape *shape, NkNode *const *inputs,
+                int count);
+/* Adds the node to the graph, or returns the constant that it folds to. */
+NkNode *nk_finish(NkGraph *g, NkNode *node);
+/* A node like `node` with its own inputs array, which has room for `extra` more; not finished. */
+NkNode *nk_clone(NkGraph *g, const NkNode *node, int extra);
+NkNode *nk_input(NkGraph *g, const char *name, NkElement element, const NkShape *shape);
+NkDim nk_symbol(NkGraph *g, const char *name, NkRange range);
+/* These fail at once if they can never hold, and otherwise at run time. */
+void nk_require_equal(NkGraph *g, NkDim a, NkDim b, const char *what);
+void nk_require_at_least(NkGraph *g, NkDim a, NkDim least, const char *what);
+const char *nk_type_text(NkContext *context, const NkNode *node);
+
+/* rewrite.c */
+/* Drops dead nodes, numbers the rest, and counts their uses. */
+void nk_tidy(NkGraph *g);
+/* Offers each node in order, with its inputs already rewritten. NULL keeps the node. */
+typedef NkNode *(*NkRewrite)(NkGraph *g, NkNode *node, void *state);
+void nk_rewrite(NkGraph *g, NkRewrite rewrite, void *state);
+
+/* check.c, print.c */
+void nk_check_graph(const NkGraph *g, const char *after);
+void nk_print_graph(NkText *text, const NkGraph *g);
+
+#endif

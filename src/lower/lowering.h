@@ -1,0 +1,95 @@
+/* What the steps of lowering share. */
+#ifndef NK_LOWER_LOWERING_H
+#define NK_LOWER_LOWERING_H
+
+#include "lower/lower.h"
+
+typedef struct NkBuffer NkBuffer;
+
+struct NkBuffer {
+    NkSpace space;
+    int index; /* of a port or constant; -1 until a constant is first used */
+    NkDim bytes;
+    const void *data; /* a constant's elements, or NkDims for the slots */
+    int first, last;  /* the drafts that use it; -1 if none */
+    NkBuffer *host;   /* a dead buffer that this one takes over */
+    NkScalar offset;
+};
+
+/* A tensor in memory. */
+typedef struct NkValue {
+    NkBuffer *buffer;
+    NkElement element;
+    NkLayout layout;
+} NkValue;
+
+/* An instruction whose operands have no addresses yet. */
+typedef struct NkDraft {
+    NkInstruction instruction;
+    NkValue *operands;
+} NkDraft;
+
+typedef struct NkNodeState {
+    NkLayout natural;   /* where the node would lie if nothing else had a say */
+    const NkNode *user; /* the one whose wishes for its place count */
+    int user_input, output;
+    bool wish_known;
+    NkValue wish, value; /* `buffer` is NULL until they exist */
+} NkNodeState;
+
+typedef struct NkLowering {
+    NkContext *context;
+    const NkGraph *graph;
+    NkProgram *program;
+    NkNodeState *states; /* by node id */
+    NK_LIST(NkDraft) drafts;
+    NK_LIST(NkBuffer *) buffers; /* those in the arena */
+    NkTable constants, slots;
+    const char *name; /* of the node being lowered */
+} NkLowering;
+
+/* assign_layouts.c */
+void nk_assign_layouts(NkLowering *l);
+NkOrder nk_order_of(const NkLayout *layout);
+/* The innermost axis longer than one, or -1. */
+int nk_innermost(const NkShape *shape, NkOrder order);
+/* The axes of a line operator: outer ones, then reduced ones, then those that vectors run along. */
+NkOrder nk_line_order(const NkLayout *input, unsigned reduced);
+
+/* values.c */
+NkValue nk_new_value(NkLowering *l, NkElement element, const NkLayout *dense);
+NkValue nk_data_value(NkLowering *l, const NkNode *node);
+NkValue nk_port_value(NkLowering *l, NkSpace space, int index, const NkNode *node);
+/* Where a computed node goes: straight into an output or a concatenation if it can. */
+NkValue nk_place(NkLowering *l, const NkNode *node);
+NkValue nk_concat_part(const NkValue *whole, const NkNode *concat, int input, NkDim start);
+NkDraft *nk_emit(NkLowering *l, NkOp op, const NkValue *operands, int count);
+void nk_emit_copy(NkLowering *l, NkValue to, NkValue from);
+/* A dense copy in the given order. Along `may_repeat` axes, a broadcast stays one. */
+NkValue nk_reorder(NkLowering *l, NkValue value, NkOrder order, unsigned may_repeat);
+/* Appends the listed axes of `from` to `to`, merging those that every operand walks as one loop.
+ * Returns how many loops that took. */
+int nk_append_loops(const NkValue *from, NkValue *to, int count, const int *axes, int axis_count);
+/* Copies of `from` with no axes yet. */
+void nk_start_loops(const NkValue *from, NkValue *to, int count);
+void nk_append_axis(NkValue *value, NkDim size, NkDim stride);
+/* Adds outer axes of size one. */
+void nk_pad_rank(NkValue *values, int count, int rank);
+
+/* instructions.c, conv_transpose.c */
+void nk_lower_computation(NkLowering *l, const NkNode *node, NkValue *operands);
+void nk_emit_layer(NkLowering *l, const NkNode *node, NkOp op, const NkAttributes *attributes,
+                   const NkValue *operands, int count);
+void nk_lower_conv_transpose(NkLowering *l, const NkNode *node, const NkValue *operands);
+
+/* shape_code.c */
+void nk_emit_scalar_op(NkLowering *l, NkOp op, int64_t immediate);
+void nk_push_scalar(NkLowering *l, NkScalar scalar);
+NkScalar nk_store_scalar(NkLowering *l);
+NkScalar nk_lower_dim(NkLowering *l, NkDim dim);
+void nk_lower_symbols(NkLowering *l);
+
+/* plan_memory.c */
+void nk_plan_memory(NkLowering *l);
+
+#endif

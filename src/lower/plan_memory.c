@@ -1,0 +1,207 @@
+/* Gives each buffer an offset in the arena, so that buffers alive together never overlap.
+ * Bounded sizes are planned at their bounds. Otherwise typical sizes decide which buffer lies above
+ * which, and the shape code works out the offsets. */
+#include "lower/lowering.h"
+
+#include <stdlib.h>
+
+enum { ALIGNMENT = 64, STRATEGIES = 3 };
+
+typedef struct Block Block;
+
+struct Block {
+    NkBuffer *buffer;
+    int64_t size, priority, offset, best_offset; /* offset is -1 until placed */
+    NK_LIST(Block *) neighbours;                 /* alive at the same time */
+};
+
+static NkBuffer *root_of(NkBuffer *buffer) { return buffer->host ? buffer->host : buffer; }
+
+static bool same_view(const NkValue *a, const NkValue *b) {
+    return nk_element_bytes(a->element) == nk_element_bytes(b->element) &&
+           nk_dim_equal(a->layout.offset, b->layout.offset) &&
+           nk_same_strides(&a->layout, &b->layout);
+}
+
+/* An operand whose memory the output may take: it dies here, and is only ever read at the position
+ * that is about to be written. */
+static NkBuffer *overwritable(const NkDraft *draft, int index, int time) {
+    const NkValue *output = &draft->operands[0];
+    NkBuffer *buffer = root_of(draft->operands[index].buffer);
+    NkOp op = draft->instruction.op;
+    bool pointwise = op == NK_OP_map || op == NK_OP_cast || op == NK_OP_softmax ||
+                     op == NK_OP_normalize || op == NK_OP_copy;
+    if (!pointwise || buffer->space != NK_IN_ARENA || buffer->last != time ||
+        !nk_dim_equal(buffer->bytes, output->buffer->bytes))
+        return NULL;
+    for (int i = 1; i < draft->instruction.operand_count; i++)
+        if (root_of(draft->operands[i].buffer) == buffer &&
+            (!same_view(&draft->operands[i], output) || (op != NK_OP_map && i > 1)))
+            return NULL;
+    return buffer;
+}
+
+static void find_lifetimes(NkLowering *l) {
+    for (int time = 0; time < l->drafts.count; time++) {
+        const NkDraft *draft = &l->drafts.items[time];
+        for (int i = 0; i < draft->instruction.operand_count; i++) {
+            NkBuffer *buffer = draft->operands[i].buffer;
+            if (buffer->first < 0) buffer->first = time;
+            buffer->last = time;
+        }
+    }
+    for (int time = 0; time < l->drafts.count; time++) {
+        const NkDraft *draft = &l->drafts.items[time];
+        NkBuffer *output = draft->operands[0].buffer;
+        if (output->space != NK_IN_ARENA || output->first != time) continue;
+        for (int i = 1; i < draft->instruction.operand_count && !output->host; i++)
+            output->host = overwritable(draft, i, time);
+        if (output->host) output->host->last = output->last;
+    }
+}
+
+static int compare(int64_t a, int64_t b) { return (a > b) - (a < b); }
+
+static int by_priority(const void *left, const void *right) {
+    const Block *a = *(Block *const *)left, *b = *(Block *const *)right;
+    return a->priority != b->priority ? compare(b->priority, a->priority) : (a > b) - (a < b);
+}
+
+static void sort_blocks(Block **blocks, int count) {
+    if (count) qsort(blocks, (size_t)count, sizeof(Block *), by_priority);
+}
+
+static void link_neighbours(NkLowering *l, Block **blocks, int count) {
+    Block **alive = NK_NEW(l->context, Block *, count);
+    for (int i = 0; i < count; i++) blocks[i]->priority = -blocks[i]->buffer->first;
+    sort_blocks(blocks, count);
+    for (int i = 0, living = 0; i < count; i++) {
+        int kept = 0;
+        for (int j = 0; j < living; j++) {
+            if (alive[j]->buffer->last < blocks[i]->buffer->first) continue;
+            NK_PUSH(l->context, alive[j]->neighbours, blocks[i]);
+            NK_PUSH(l->context, blocks[i]->neighbours, alive[j]);
+            alive[kept++] = alive[j];
+        }
+        alive[kept] = blocks[i];
+        living = kept + 1;
+    }
+}
+
+static int by_offset(const void *left, const void *right) {
+    const Block *a = *(Block *const *)left, *b = *(Block *const *)right;
+    return a->offset != b->offset ? compare(a->offset, b->offset) : (a > b) - (a < b);
+}
+
+static int64_t lowest_gap(Block *block) {
+    int64_t offset = 0;
+    if (block->neighbours.count)
+        qsort(block->neighbours.items, (size_t)block->neighbours.count, sizeof(Block *), by_offset);
+    for (int i = 0; i < block->neighbours.count; i++) {
+        const Block *other = block->neighbours.items[i];
+        if (other->offset >= offset + block->size) break;
+        if (other->offset >= 0)
+            offset = nk_size_max(offset, nk_size_add(other->offset, other->size));
+    }
+    return offset;
+}
+
+/* No one greedy order is best for every graph: try by size, by size times lifetime, and by time. */
+static int64_t place_blocks(Block **blocks, int count, int strategy) {
+    int64_t top = 0;
+    for (int i = 0; i < count; i++) {
+        Block *block = blocks[i];
+        const int64_t priorities[STRATEGIES] = {
+            block->size, nk_size_mul(block->size, block->buffer->last - block->buffer->first + 1),
+            -block->buffer->first};
+        block->offset = -1, block->priority = priorities[strategy];
+    }
+    sort_blocks(blocks, count);
+    for (int i = 0; i < count; i++) {
+        blocks[i]->offset = lowest_gap(blocks[i]);
+        top = nk_size_max(top, nk_size_add(blocks[i]->offset, blocks[i]->size));
+    }
+    return top;
+}
+
+static NkDim aligned_bytes(const NkBuffer *buffer) {
+    return nk_dim_times(nk_dim_div_up(buffer->bytes, ALIGNMENT), ALIGNMENT);
+}
+
+static void assign_static(NkLowering *l, Block **blocks, int count) {
+    for (int i = 0; i < count; i++) {
+        NkBuffer *buffer = blocks[i]->buffer;
+        buffer->offset.value = blocks[i]->best_offset;
+        for (int time = buffer->first; time <= buffer->last; time++) {
+            NkInstruction *instruction = &l->drafts.items[time].instruction;
+            instruction->live_bytes.value =
+                nk_size_max(instruction->live_bytes.value, buffer->offset.value + blocks[i]->size);
+            instruction->needed_bytes += blocks[i]->size;
+        }
+    }
+}
+
+static void assign_dynamic(NkLowering *l, Block **blocks, int count) {
+    NkScalar *ends = NK_NEW(l->context, NkScalar, count);
+    for (int i = 0; i < count; i++) blocks[i]->offset = blocks[i]->best_offset;
+    if (count) qsort(blocks, (size_t)count, sizeof(Block *), by_offset);
+    for (int i = 0; i < count; i++) blocks[i]->priority = i;
+    for (int i = 0; i < count; i++) {
+        NkScalar size = nk_lower_dim(l, aligned_bytes(blocks[i]->buffer));
+        nk_emit_scalar_op(l, NK_OP_push, 0);
+        for (int j = 0; j < blocks[i]->neighbours.count; j++) {
+            int64_t other = blocks[i]->neighbours.items[j]->priority;
+            if (other > i) continue;
+            nk_push_scalar(l, ends[other]);
+            nk_emit_scalar_op(l, NK_OP_max, 0);
+        }
+        nk_push_scalar(l, blocks[i]->buffer->offset = nk_store_scalar(l));
+        nk_push_scalar(l, size);
+        nk_emit_scalar_op(l, NK_OP_add, 0);
+        ends[i] = nk_store_scalar(l);
+    }
+    nk_emit_scalar_op(l, NK_OP_push, 0);
+    for (int i = 0; i < count; i++) {
+        nk_push_scalar(l, ends[i]);
+        nk_emit_scalar_op(l, NK_OP_max, 0);
+    }
+    l->program->tensor_bytes = nk_store_scalar(l);
+    for (int i = 0; i < l->drafts.count; i++)
+        l->drafts.items[i].instruction.live_bytes = l->program->tensor_bytes;
+}
+
+static bool all_bounded(const NkLowering *l) {
+    for (int i = 0; i < l->program->symbols.count; i++)
+        if (l->program->symbols.items[i].range.high == NK_FREE_BOUND) return false;
+    return true;
+}
+
+void nk_plan_memory(NkLowering *l) {
+    find_lifetimes(l);
+    Block *storage = NK_NEW(l->context, Block, l->buffers.count),
+          **blocks = NK_NEW(l->context, Block *, l->buffers.count);
+    bool bounded = all_bounded(l);
+    int count = 0;
+    for (int i = 0; i < l->buffers.count; i++) {
+        NkBuffer *buffer = l->buffers.items[i];
+        if (buffer->first < 0 || buffer->host) continue;
+        NkRange bytes = nk_dim_range(aligned_bytes(buffer));
+        storage[count] = (Block){
+            .buffer = buffer, .size = nk_size_max(bounded ? bytes.high : bytes.typical, ALIGNMENT)};
+        blocks[count] = &storage[count];
+        count++;
+    }
+    link_neighbours(l, blocks, count);
+    int64_t best = INT64_MAX;
+    for (int strategy = 0; strategy < STRATEGIES; strategy++) {
+        int64_t top = place_blocks(blocks, count, strategy);
+        for (int i = 0; i < count && top < best; i++) blocks[i]->best_offset = blocks[i]->offset;
+        best = nk_size_min(best, top);
+    }
+    if (bounded && best >= NK_MAX_BYTES)
+        nk_fail(l->context, NNKILN_UNSUPPORTED, "at their bounds the tensors take more than 1 TiB");
+    l->program->tensor_bytes.value = best;
+    (bounded ? assign_static : assign_dynamic)(l, blocks, count);
+    for (int i = 0; i < l->buffers.count; i++)
+        l->buffers.items[i]->offset = root_of(l->buffers.items[i])->offset;
+}

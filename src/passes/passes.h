@@ -1,0 +1,28 @@
+/* The rewrites, one to a file, and the pipeline that orders them. */
+#ifndef NK_PASSES_PASSES_H
+#define NK_PASSES_PASSES_H
+
+#include "graph/builder.h"
+#include "nnkiln/compiler.h"
+
+void nk_run_passes(NkGraph *g, const nnkiln_options *options);
+
+void nk_expand_quantization(NkGraph *g);
+void nk_recognize_normalization(NkGraph *g);
+void nk_sink_views(NkGraph *g);
+void nk_recognize_activations(NkGraph *g);
+void nk_recognize_lookups(NkGraph *g);
+void nk_fold_padding(NkGraph *g);
+void nk_fold_affine(NkGraph *g);
+void nk_fuse_elementwise(NkGraph *g);
+
+static inline bool nk_is_map(const NkNode *node, NkFunction function) {
+    return node->op == NK_OP_map && node->function == function;
+}
+
+static inline bool nk_is_permuted(const NkNode *node) {
+    return node->op == NK_OP_view &&
+           nk_is_permutation(node->view, &node->inputs[0]->shape, &node->shape);
+}
+
+#endif

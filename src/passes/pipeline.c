@@ -1,0 +1,22 @@
+#include "passes/passes.h"
+
+static void run(NkGraph *g, const nnkiln_options *options, void (*pass)(NkGraph *),
+                const char *name) {
+    pass(g);
+    if (options->verify) nk_check_graph(g, name);
+}
+
+#define RUN(pass) run(g, options, pass, #pass)
+
+void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
+    RUN(nk_tidy);
+    RUN(nk_expand_quantization);
+    if (options->unoptimized) return;
+    RUN(nk_recognize_normalization);
+    RUN(nk_sink_views);
+    RUN(nk_recognize_activations);
+    RUN(nk_recognize_lookups);
+    RUN(nk_fold_padding);
+    RUN(nk_fold_affine);
+    RUN(nk_fuse_elementwise);
+}
