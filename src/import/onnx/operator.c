@@ -1,0 +1,196 @@
+/* Reading a node's inputs and attributes. */
+#include "import/onnx/operator.h"
+
+#include <strings.h>
+
+enum {
+    ATTRIBUTE_FLOAT = 2,
+    ATTRIBUTE_INT,
+    ATTRIBUTE_STRING,
+    ATTRIBUTE_TENSOR,
+    ATTRIBUTE_FLOATS = 7,
+    ATTRIBUTE_INTS
+};
+
+NkOnnxNode *nk_parse_onnx_node(NkContext *context, NkBytes message) {
+    enum { INPUT = 1, OUTPUT, NAME, OP_TYPE, ATTRIBUTE, DOMAIN = 7 };
+    NkOnnxNode *node = NK_NEW(context, NkOnnxNode, 1);
+    node->name = node->type = node->domain = "";
+    NK_EACH_FIELD(context, message, field) {
+        if (field.number == INPUT) NK_PUSH(context, node->inputs, nk_field_text(context, field));
+        if (field.number == OUTPUT) NK_PUSH(context, node->outputs, nk_field_text(context, field));
+        if (field.number == NAME) node->name = nk_field_text(context, field);
+        if (field.number == OP_TYPE) node->type = nk_field_text(context, field);
+        if (field.number == DOMAIN) node->domain = nk_field_text(context, field);
+        if (field.number == ATTRIBUTE)
+            NK_PUSH(
+                context, node->attributes,
+                (NkOnnxAttribute){nk_field_text(context, nk_find_field(context, field.bytes, 1)),
+                                  field.bytes, false});
+    }
+    if (!strcmp(node->domain, "ai.onnx")) node->domain = "";
+    if (!*node->name && node->outputs.count) node->name = node->outputs.items[0];
+    return node;
+}
+
+NkNode *nk_in(const NkOnnxOp *op, int index) {
+    NkNode *input = nk_optional(op, index);
+    if (!input) NK_INVALID(op->g, "input %d is missing", index);
+    return input;
+}
+
+bool nk_wants(const NkOnnxOp *op, int output) {
+    return output < op->output_count && *op->node->outputs.items[output];
+}
+
+void nk_give(NkOnnxOp *op, int output, NkNode *value) {
+    if (output < op->output_count) op->outputs[output] = value;
+}
+
+const NkBytes *nk_attribute(NkOnnxOp *op, const char *name) {
+    for (int i = 0; name && i < op->node->attributes.count; i++) {
+        NkOnnxAttribute *attribute = &op->node->attributes.items[i];
+        if (!strcmp(attribute->name, name)) return attribute->read = true, &attribute->message;
+    }
+    return NULL;
+}
+
+int64_t nk_int(NkOnnxOp *op, const char *name, int64_t fallback) {
+    const NkBytes *message = nk_attribute(op, name);
+    return message ? (int64_t)nk_find_field(op->g->context, *message, ATTRIBUTE_INT).value
+                   : fallback;
+}
+
+int64_t nk_required_int(NkOnnxOp *op, const char *name) {
+    if (!nk_attribute(op, name)) NK_INVALID(op->g, "attribute '%s' is missing", name);
+    return nk_int(op, name, 0);
+}
+
+int nk_axis_attribute(NkOnnxOp *op, int64_t fallback, int rank) {
+    return nk_axis(op->g, nk_int(op, "axis", fallback), rank);
+}
+
+float nk_float(NkOnnxOp *op, const char *name, float fallback) {
+    const NkBytes *message = nk_attribute(op, name);
+    return message ? nk_float_from_bits(
+                         (uint32_t)nk_find_field(op->g->context, *message, ATTRIBUTE_FLOAT).value)
+                   : fallback;
+}
+
+const char *nk_string(NkOnnxOp *op, const char *name, const char *fallback) {
+    const NkBytes *message = nk_attribute(op, name);
+    return message ? nk_field_text(op->g->context,
+                                   nk_find_field(op->g->context, *message, ATTRIBUTE_STRING))
+                   : fallback;
+}
+
+int nk_position(NkOnnxOp *op, const char *what, const char *value, const char *choices) {
+    int position = 0;
+    for (const char *choice = choices; *choice; position++) {
+        size_t length = strcspn(choice, " ");
+        if (length == strlen(value) && !strncasecmp(choice, value, length)) return position;
+        choice += length + (choice[length] == ' ');
+    }
+    NK_UNSUPPORTED(op->g, "%s '%s' is not one of: %s", what, value, choices);
+}
+
+int nk_choice(NkOnnxOp *op, const char *name, const char *choices) {
+    const char *value = nk_string(op, name, "");
+    return *value ? nk_position(op, name, value, choices) : 0;
+}
+
+NkIntegers nk_ints(NkOnnxOp *op, const char *name) {
+    const NkBytes *message = nk_attribute(op, name);
+    NkProtoNumbers values =
+        nk_repeated(op->g->context, message ? *message : (NkBytes){0}, ATTRIBUTE_INTS, NK_VARINT);
+    return (NkIntegers){(const int64_t *)values.items, values.count, message != NULL};
+}
+
+NkReals nk_floats(NkOnnxOp *op, const char *name) {
+    const NkBytes *message = nk_attribute(op, name);
+    NkProtoNumbers bits = nk_repeated(op->g->context, message ? *message : (NkBytes){0},
+                                      ATTRIBUTE_FLOATS, NK_FIXED32);
+    double *values = NK_NEW(op->g->context, double, bits.count);
+    for (int i = 0; i < bits.count; i++) values[i] = nk_float_from_bits((uint32_t)bits.items[i]);
+    return (NkReals){values, bits.count};
+}
+
+NkNode *nk_constant_of(NkGraph *g, nnkiln_tensor tensor) {
+    NkShape shape = nk_static_shape(tensor.shape, tensor.rank);
+    return nk_constant(g, (NkElement)tensor.element, &shape, tensor.data);
+}
+
+NkNode *nk_tensor_attribute(NkOnnxOp *op, const char *name) {
+    NkContext *context = op->g->context;
+    const NkBytes *message = nk_attribute(op, name);
+    if (!message) return NULL;
+    return nk_constant_of(
+        op->g, nk_read_onnx_tensor(
+                   context, nk_find_field(context, *message, ATTRIBUTE_TENSOR).bytes, op->external)
+                   .value);
+}
+
+static _Noreturn void needs_value(const NkOnnxOp *op, int index) {
+    const NkNode *source = op->inputs[index];
+    for (int i = 0; i < source->input_count; i++)
+        if (!nk_is_constant(source->inputs[i])) source = source->inputs[i], i = -1;
+    const char *advice = source->op == NK_OP_input
+                             ? nk_format(op->g->context, "fix '%s' with --pin", source->name)
+                             : "fix the dynamic dimensions with --shape or --dim";
+    NK_UNSUPPORTED(op->g, "the value of input %d must be known when compiling; %s", index, advice);
+}
+
+NkKnown nk_known(NkOnnxOp *op, const char *name, int index) {
+    const NkNode *input = index < 0 ? NULL : nk_optional(op, index);
+    if (input) {
+        const NkDim *values = nk_known_values(op->g, input);
+        if (!values && nk_is_constant(input))
+            NK_INVALID(op->g, "input %d must be a short list of integers", index);
+        if (!values) needs_value(op, index);
+        return (NkKnown){values, (int)nk_elements(&input->shape).constant};
+    }
+    NkIntegers integers = nk_ints(op, name);
+    NkDim *values = NK_NEW(op->g->context, NkDim, integers.count);
+    for (int i = 0; i < integers.count; i++) values[i] = nk_dim(integers.items[i]);
+    return (NkKnown){integers.given ? values : NULL, integers.count};
+}
+
+NkIntegers nk_integers(NkOnnxOp *op, const char *name, int index) {
+    NkKnown known = nk_known(op, name, index);
+    int64_t *values = NK_NEW(op->g->context, int64_t, known.count);
+    for (int i = 0; i < known.count; i++) {
+        if (known.items[i].sum) needs_value(op, index);
+        values[i] = known.items[i].constant;
+    }
+    return (NkIntegers){values, known.count, known.items != NULL};
+}
+
+NkReals nk_reals(NkOnnxOp *op, const char *name, int index) {
+    enum { MAX_VALUES = 64 };
+    const NkNode *input = index < 0 ? NULL : nk_optional(op, index);
+    if (!input || nk_dim_is(nk_elements(&input->shape), 0)) return nk_floats(op, name);
+    if (!nk_is_constant(input)) needs_value(op, index);
+    int64_t count = nk_elements(&input->shape).constant;
+    if (count > MAX_VALUES) NK_INVALID(op->g, "input %d must be a short list of numbers", index);
+    double *values = NK_NEW(op->g->context, double, count);
+    for (int i = 0; i < count; i++) values[i] = nk_real_at(input, i);
+    return (NkReals){values, (int)count};
+}
+
+NkShape nk_shape_of(NkGraph *g, NkKnown values) {
+    NkShape shape = {.rank = values.count};
+    if (!values.items) NK_INVALID(g, "the shape is missing");
+    if (values.count > NK_MAX_AXES)
+        NK_UNSUPPORTED(g, "rank %d exceeds the limit of %d", values.count, NK_MAX_AXES);
+    for (int i = 0; i < values.count; i++) shape.dims[i] = values.items[i];
+    return shape;
+}
+
+unsigned nk_axis_mask(NkGraph *g, NkIntegers axes, int rank) {
+    unsigned mask = 0;
+    if (rank > NK_MAX_AXES) NK_UNSUPPORTED(g, "rank %d exceeds the limit of %d", rank, NK_MAX_AXES);
+    for (int i = 0; i < axes.count; i++) mask |= 1u << nk_axis(g, axes.items[i], rank);
+    return mask;
+}
+
+NkNode *nk_as_scalar(NkGraph *g, NkNode *x) { return nk_reshape(g, x, &(NkShape){0}); }

@@ -1,0 +1,104 @@
+/* What an ONNX operator's importer sees: its inputs, its attributes, and the builder. */
+#ifndef NK_IMPORT_ONNX_OPERATOR_H
+#define NK_IMPORT_ONNX_OPERATOR_H
+
+#include "import/onnx/onnx.h"
+#include "import/onnx/protobuf.h"
+
+typedef struct NkScope NkScope;
+
+typedef struct NkOnnxAttribute {
+    const char *name;
+    NkBytes message;
+    bool read; /* one that no importer reads is an error */
+} NkOnnxAttribute;
+
+typedef struct NkOnnxNode {
+    const char *name, *type, *domain;
+    NK_LIST(const char *) inputs, outputs;
+    NK_LIST(NkOnnxAttribute) attributes;
+} NkOnnxNode;
+
+typedef struct NkOnnxOp {
+    NkGraph *g;
+    NkScope *scope;
+    NkExternalData *external;
+    NkOnnxNode *node;
+    int opset;
+    int variant;                /* from the operator's row */
+    NkNode **inputs, **outputs; /* an omitted input is NULL */
+    int input_count, output_count;
+} NkOnnxOp;
+
+/* Returns the first output, and stores any others. */
+typedef NkNode *(*NkOnnxImport)(NkGraph *g, NkOnnxOp *op);
+
+typedef struct NkOnnxOperator {
+    const char *name;
+    NkOnnxImport import;
+    int variant;
+} NkOnnxOperator;
+
+/* Each family's table ends with a NULL name. */
+#define NK_ONNX_FAMILIES(X)                                                                        \
+    X(math)                                                                                        \
+    X(activations) X(shapes) X(indexing) X(products) X(windows) X(resize) X(reductions)            \
+        X(normalization) X(recurrent) X(quantization) X(control)
+#define NK_ROW(family) extern const NkOnnxOperator nk_onnx_##family[];
+NK_ONNX_FAMILIES(NK_ROW)
+#undef NK_ROW
+
+typedef struct NkIntegers {
+    const int64_t *items;
+    int count;
+    bool given;
+} NkIntegers;
+
+typedef struct NkReals {
+    const double *items;
+    int count;
+} NkReals;
+
+typedef struct NkKnown {
+    const NkDim *items;
+    int count;
+} NkKnown;
+
+/* operator.c */
+NkOnnxNode *nk_parse_onnx_node(NkContext *context, NkBytes message);
+NkNode *nk_in(const NkOnnxOp *op, int index);
+static inline NkNode *nk_optional(const NkOnnxOp *op, int index) {
+    return index < op->input_count ? op->inputs[index] : NULL;
+}
+bool nk_wants(const NkOnnxOp *op, int output);
+void nk_give(NkOnnxOp *op, int output, NkNode *value);
+/* NULL if absent. Marks the attribute as read. */
+const NkBytes *nk_attribute(NkOnnxOp *op, const char *name);
+int64_t nk_int(NkOnnxOp *op, const char *name, int64_t fallback);
+int64_t nk_required_int(NkOnnxOp *op, const char *name);
+int nk_axis_attribute(NkOnnxOp *op, int64_t fallback, int rank);
+float nk_float(NkOnnxOp *op, const char *name, float fallback);
+const char *nk_string(NkOnnxOp *op, const char *name, const char *fallback);
+/* The position of a string among `choices`, which are separated by spaces. */
+int nk_position(NkOnnxOp *op, const char *what, const char *value, const char *choices);
+/* The first choice is the default. */
+int nk_choice(NkOnnxOp *op, const char *name, const char *choices);
+NkIntegers nk_ints(NkOnnxOp *op, const char *name);
+NkReals nk_floats(NkOnnxOp *op, const char *name);
+NkNode *nk_tensor_attribute(NkOnnxOp *op, const char *name);
+NkNode *nk_constant_of(NkGraph *g, nnkiln_tensor tensor);
+
+/* These read what older opsets keep in attribute `name` and newer ones in input `index`, which the
+ * compiler must be able to work out. Either may be absent (NULL or -1). */
+NkKnown nk_known(NkOnnxOp *op, const char *name, int index);
+NkIntegers nk_integers(NkOnnxOp *op, const char *name, int index);
+NkReals nk_reals(NkOnnxOp *op, const char *name, int index);
+NkShape nk_shape_of(NkGraph *g, NkKnown values);
+unsigned nk_axis_mask(NkGraph *g, NkIntegers axes, int rank);
+/* A tensor that must hold one element, as a scalar. */
+NkNode *nk_as_scalar(NkGraph *g, NkNode *x);
+
+/* model.c: imports a subgraph with no inputs, and returns its outputs. */
+NkNodes nk_import_subgraph(NkOnnxOp *op, const char *attribute);
+
+#endif
