@@ -1,0 +1,80 @@
+cmake_minimum_required(VERSION 3.20)
+project(nnkiln LANGUAGES C)
+
+option(NNKILN_CLI "Build the nnkiln command" ON)
+option(NNKILN_PYTHON "Build the Python extension" ${SKBUILD})
+option(NNKILN_TESTS "Build the C tests" OFF)
+option(NNKILN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# The level that users build generated C at, so that the VM's timings carry over to it.
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla)
+include_directories(src)
+if(NNKILN_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=address,undefined)
+  add_compile_definitions(NK_SEPARATE_ALLOCATIONS)
+endif()
+
+function(sources_in result)
+  list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c")
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
+
+find_package(Threads REQUIRED)
+sources_in(runtime_sources base kernels program vm)
+add_library(nnkiln_runtime ${runtime_sources})
+target_include_directories(nnkiln_runtime PUBLIC include)
+target_link_libraries(nnkiln_runtime PUBLIC Threads::Threads m)
+
+file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
+     src/kernels/*.h src/kernels/simd/*.h src/base/element.h src/base/arithmetic.h)
+list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/src/ OUTPUT_VARIABLE embedded_paths)
+add_custom_command(
+  OUTPUT embedded_files.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src "-DFILES=${embedded}"
+          -DOUTPUT=embedded_files.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${embedded_paths} cmake/embed.cmake
+  VERBATIM)
+
+sources_in(compiler_sources graph lower import passes backends api)
+add_library(nnkiln ${compiler_sources} embedded_files.c)
+target_link_libraries(nnkiln PUBLIC nnkiln_runtime ${CMAKE_DL_LIBS})
+
+if(NNKILN_CLI)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(cli_libraries REQUIRED IMPORTED_TARGET libcjson libzip)
+  sources_in(cli_sources cli)
+  add_executable(nnkiln_cli ${cli_sources})
+  set_target_properties(nnkiln_cli PROPERTIES OUTPUT_NAME nnkiln)
+  target_link_libraries(nnkiln_cli PRIVATE nnkiln PkgConfig::cli_libraries)
+endif()
+
+if(NNKILN_PYTHON)
+  add_subdirectory(python)
+endif()
+
+if(NNKILN_TESTS)
+  enable_testing()
+  add_subdirectory(tests/c)
+endif()
+
+if(SKBUILD)
+  install(TARGETS nnkiln_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  include(GNUInstallDirs)
+  install(TARGETS nnkiln nnkiln_runtime)
+  install(DIRECTORY include/nnkiln TYPE INCLUDE)
+  if(NNKILN_CLI)
+    install(TARGETS nnkiln_cli)
+  endif()
+endif()

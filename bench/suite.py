@@ -1,0 +1,89 @@
+"""The benchmark's models, their inputs, and what counts as a right answer."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+ROOT = Path(__file__).resolve().parent.parent
+MODELS = Path(os.environ.get("NNKILN_MODELS", ROOT / "build" / "models"))
+EXPORTED = Path(os.environ.get("NNKILN_EXPORTED", ROOT / "build" / "exported"))
+
+# The largest error allowed, as a share of the reference's largest value.
+TOLERANCE = 1e-4
+
+Feed = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    path: Path
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """Any other dynamic dimension is 1."""
+
+
+def _exported(name: str, file: str) -> Entry:
+    return Entry(name, EXPORTED / f"{file}.onnx")
+
+
+EXPORTED_MODELS = [
+    _exported("ResNet-18", "resnet18"),
+    _exported("ResNet-50", "resnet50"),
+    _exported("MobileNetV2", "mobilenet_v2"),
+    _exported("MobileNetV3-small", "mobilenet_v3_small"),
+    _exported("EfficientNet-B0", "efficientnet_b0"),
+    _exported("ShuffleNetV2", "shufflenet_v2"),
+    _exported("SqueezeNet 1.1", "squeezenet1_1"),
+    _exported("ViT-S/16", "vit_small"),
+    _exported("MiniLM-L6", "minilm"),
+    _exported("ESPCN x3", "espcn"),
+]
+
+PUBLISHED_MODELS = [
+    Entry("Basic Pitch", MODELS / "basic-pitch/nmp.onnx"),
+    Entry("Magika", MODELS / "magika/magika_standard_v3_3.onnx"),
+    Entry("YuNet", MODELS / "yunet/yunet_n_320_320.onnx"),
+    Entry("PaddleOCR cls", MODELS / "ppocr-cls/cls.onnx", {"x": (1, 3, 48, 192)}),
+    Entry("GTCRN", MODELS / "gtcrn/gtcrn.onnx"),
+    Entry("DTLN", MODELS / "dtln/model_1.onnx"),
+    Entry("Silero VAD", MODELS / "silero-vad/silero_vad_openvino_16k.onnx"),
+    Entry("MNIST", MODELS / "mnist/mnist.onnx"),
+    Entry("Iris MLP", MODELS / "winml/iris_mlp.onnx"),
+]
+
+SUITE = EXPORTED_MODELS + PUBLISHED_MODELS
+
+
+def make_feed(entry: Entry, seed: int = 0) -> Feed:
+    """Seeded inputs: normal floats, masks of ones, and other integers below 256."""
+    graph = onnx.load(entry.path, load_external_data=False).graph
+    constants = {tensor.name for tensor in graph.initializer}
+    random = np.random.default_rng(seed)
+    feed: Feed = {}
+    for port in graph.input:
+        if port.name in constants:
+            continue
+        tensor = port.type.tensor_type
+        shape = entry.shapes.get(port.name) or tuple(max(d.dim_value, 1) for d in tensor.shape.dim)
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+        if dtype.kind == "f":
+            feed[port.name] = random.standard_normal(shape).astype(dtype)
+        elif "mask" in port.name:
+            feed[port.name] = np.ones(shape, dtype)
+        else:
+            feed[port.name] = random.integers(0, 256, shape).astype(dtype)
+    return feed
+
+
+def relative_error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
+    """The largest difference, as a share of the largest expected value."""
+    if actual.shape != expected.shape or actual.dtype != expected.dtype:
+        return float("inf")
+    difference = np.abs(actual.astype(np.float64) - expected).max(initial=0)
+    error = float(difference / max(float(np.abs(expected).max(initial=0)), 1e-30))
+    return float("inf") if np.isnan(error) else error

@@ -1,0 +1,181 @@
+/* The Session type: one model, and a pool of instances so that calls can overlap. */
+#define NO_IMPORT_ARRAY
+#include "native.h"
+
+/* What one call needs. The GIL guards the pool. */
+typedef struct Worker {
+    struct Worker *next;
+    nnkiln_instance *instance;
+    nnkiln_tensor tensors[]; /* the inputs, then the outputs */
+} Worker;
+
+typedef struct SessionObject {
+    PyObject base;
+    ModuleObject *module;
+    nnkiln_model *model;
+    PyObject *input_names;
+    int threads, input_count, output_count;
+    Worker *idle;
+} SessionObject;
+
+static Worker *take_worker(SessionObject *self) {
+    Worker *worker = self->idle;
+    nnkiln_error error;
+    if (worker) return self->idle = worker->next, worker;
+    worker = PyMem_Calloc(1, sizeof *worker + (size_t)(self->input_count + self->output_count) *
+                                                  sizeof(nnkiln_tensor));
+    if (!worker) return (Worker *)PyErr_NoMemory();
+    if (!nnkiln_instance_create(self->model, self->threads, &worker->instance, &error))
+        return worker;
+    PyMem_Free(worker);
+    return (Worker *)raise_error(&error);
+}
+
+static void return_worker(SessionObject *self, Worker *worker) {
+    worker->next = self->idle, self->idle = worker;
+}
+
+static bool start(SessionObject *self, bool c_engine, const char *target) {
+    const nnkiln_module *module = self->module->module;
+    nnkiln_error error;
+    self->input_count = nnkiln_input_count(module),
+    self->output_count = nnkiln_output_count(module);
+    if (!(self->input_names = PyTuple_New(self->input_count))) return false;
+    for (int i = 0; i < self->input_count; i++)
+        PyTuple_SET_ITEM(self->input_names, i, decode(nnkiln_input(module, i)->name));
+    if (PyErr_Occurred()) return false;
+    PyThreadState *state = PyEval_SaveThread();
+    nnkiln_status status =
+        c_engine ? nnkiln_model_build(module, target, self->threads, &self->model, &error)
+                 : nnkiln_model_create(module, target, &self->model, &error);
+    PyEval_RestoreThread(state);
+    Worker *first = status ? (Worker *)raise_error(&error) : take_worker(self);
+    if (first) return_worker(self, first);
+    return first;
+}
+
+static PyObject *session_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+    PyObject *module;
+    int c_engine, threads;
+    const char *target;
+    (void)keywords;
+    if (!PyArg_ParseTuple(arguments, "O!pzi", &module_type, &module, &c_engine, &target, &threads))
+        return NULL;
+    SessionObject *self = (SessionObject *)type->tp_alloc(type, 0);
+    if (!self) return NULL;
+    self->module = (ModuleObject *)Py_NewRef(module), self->threads = threads;
+    if (!start(self, c_engine, target)) Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static void session_free(SessionObject *self) {
+    while (self->idle) {
+        Worker *worker = take_worker(self);
+        nnkiln_instance_free(worker->instance);
+        PyMem_Free(worker);
+    }
+    nnkiln_model_free(self->model);
+    Py_XDECREF(self->input_names);
+    Py_XDECREF(self->module);
+    Py_TYPE(self)->tp_free(self);
+}
+
+/* As in ONNX Runtime, a list takes the input's type, and an array keeps its own. */
+static PyObject *as_array(PyObject *value, nnkiln_element element) {
+    if (PyArray_CheckExact(value) && PyArray_ISCARRAY_RO((PyArrayObject *)value))
+        return Py_NewRef(value);
+    PyArray_Descr *dtype = PyArray_Check(value) ? NULL : dtype_of(element);
+    if (PyErr_Occurred()) return NULL;
+    return PyArray_CheckFromAny(value, dtype, 0, 0, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED,
+                                NULL);
+}
+
+static bool refuse_unknown_input(const SessionObject *self, PyObject *feed) {
+    PyObject *name;
+    for (Py_ssize_t position = 0; PyDict_Next(feed, &position, &name, NULL);)
+        if (!PySequence_Contains(self->input_names, name))
+            return PyErr_Format(error_type, "there is no input %R; the model has %R", name,
+                                self->input_names);
+    return false;
+}
+
+/* `arrays` keeps the inputs' memory alive. */
+static bool collect_inputs(const SessionObject *self, PyObject *feed, PyObject *arrays,
+                           nnkiln_tensor *inputs) {
+    if (PyDict_GET_SIZE(feed) > self->input_count) return refuse_unknown_input(self, feed);
+    for (int i = 0; i < self->input_count; i++) {
+        PyObject *name = PyTuple_GET_ITEM(self->input_names, i),
+                 *value = PyDict_GetItem(feed, name);
+        if (!value) {
+            refuse_unknown_input(self, feed);
+            return PyErr_Occurred() ? false
+                                    : (bool)PyErr_Format(error_type, "input %R is missing", name);
+        }
+        PyObject *array = as_array(value, nnkiln_input(self->module->module, i)->element);
+        PyTuple_SET_ITEM(arrays, i, array);
+        if (!array || !describe_array((PyArrayObject *)array, &inputs[i])) return false;
+    }
+    return true;
+}
+
+static PyObject *new_outputs(nnkiln_tensor *outputs, int count) {
+    PyObject *list = PyList_New(count);
+    for (int i = 0; list && i < count; i++) {
+        npy_intp shape[NNKILN_MAX_RANK];
+        for (int axis = 0; axis < outputs[i].rank; axis++)
+            shape[axis] = (npy_intp)outputs[i].shape[axis];
+        PyArray_Descr *dtype = dtype_of(outputs[i].element);
+        PyObject *array = dtype ? PyArray_Empty(outputs[i].rank, shape, dtype, 0) : NULL;
+        PyList_SET_ITEM(list, i, array);
+        if (array)
+            outputs[i].data = PyArray_DATA((PyArrayObject *)array);
+        else
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
+static PyObject *run_on(const SessionObject *self, Worker *worker) {
+    nnkiln_tensor *inputs = worker->tensors, *outputs = inputs + self->input_count;
+    nnkiln_error error;
+    if (nnkiln_infer_shapes(worker->instance, inputs, outputs, &error)) return raise_error(&error);
+    PyObject *results = new_outputs(outputs, self->output_count);
+    if (!results) return NULL;
+    PyThreadState *state = PyEval_SaveThread();
+    nnkiln_status status = nnkiln_run(worker->instance, inputs, outputs, &error);
+    PyEval_RestoreThread(state);
+    if (status) Py_CLEAR(results);
+    return status ? raise_error(&error) : results;
+}
+
+static PyObject *session_run(SessionObject *self, PyObject *feed) {
+    if (!PyDict_Check(feed))
+        return PyErr_Format(error_type, "the inputs must be a dict from names to arrays");
+    PyObject *arrays = PyTuple_New(self->input_count), *results = NULL;
+    Worker *worker = arrays ? take_worker(self) : NULL;
+    if (worker && collect_inputs(self, feed, arrays, worker->tensors))
+        results = run_on(self, worker);
+    if (worker) return_worker(self, worker);
+    Py_XDECREF(arrays);
+    return results;
+}
+
+static PyObject *session_instruction_set(SessionObject *self, PyObject *unused) {
+    return (void)unused, decode(nnkiln_model_instruction_set(self->model));
+}
+
+static PyMethodDef session_methods[] = {
+    {"run", (PyCFunction)session_run, METH_O, NULL},
+    {"instruction_set", (PyCFunction)session_instruction_set, METH_NOARGS, NULL},
+    {0},
+};
+
+PyTypeObject session_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "nnkiln._native.Session",
+    .tp_basicsize = sizeof(SessionObject),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = session_new,
+    .tp_dealloc = (destructor)session_free,
+    .tp_methods = session_methods,
+};

@@ -1,0 +1,33 @@
+"""Compile neural networks to standalone C, or run them. `import nnkiln as ort` also works."""
+
+from ._compile import CompileResult, compile
+from ._native import VERSION, Error
+from ._ort_options import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    get_all_providers,
+    get_available_providers,
+    get_device,
+    set_default_logger_severity,
+)
+from ._session import InferenceSession, NodeArg
+
+__version__ = VERSION
+
+__all__ = [
+    "CompileResult",
+    "Error",
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "NodeArg",
+    "RunOptions",
+    "SessionOptions",
+    "compile",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
+    "set_default_logger_severity",
+]

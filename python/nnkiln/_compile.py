@@ -1,0 +1,50 @@
+"""`nnkiln compile`, as a function."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ._module import Dims, Model, Pins, Shapes, open_module
+from ._native import Error
+
+_WEIGHTS = [None, "c", "incbin", "file"]
+
+
+@dataclass(frozen=True)
+class CompileResult:
+    """What was written. The sizes describe C, and are None for a module."""
+
+    path: Path
+    notes: list[str]
+    layers: int | None = None
+    weight_bytes: int | None = None
+    arena_bytes: int | None = None
+    peak_live_bytes: int | None = None
+
+
+def compile(
+    model: Model,
+    output: str | os.PathLike[str],
+    *,
+    name: str = "model",
+    target: str | None = None,
+    threads: int = 1,
+    weights: Literal["c", "incbin", "file"] | None = None,
+    shapes: Shapes | None = None,
+    dims: Dims | None = None,
+    pins: Pins | None = None,
+    optimize: bool = True,
+) -> CompileResult:
+    """Write standalone C into the folder `output`, or a module if that ends in `.nnk`."""
+    if weights not in _WEIGHTS:
+        raise Error(f"weights must be 'c', 'incbin' or 'file', not {weights!r}")
+    path = Path(output)
+    to_c = path.suffix.lower() != ".nnk"
+    module = open_module(model, shapes, dims, pins, fix_batch=to_c, optimize=optimize)
+    notes = module.notes().splitlines()
+    if not to_c:
+        module.save(os.fsencode(path))
+        return CompileResult(path, notes)
+    sizes = module.emit_c(os.fsencode(path), name, target, threads, _WEIGHTS.index(weights))
+    return CompileResult(path, notes, *sizes)

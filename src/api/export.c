@@ -1,0 +1,73 @@
+/* What a module can be turned into: a .nnk file, C, or a listing. */
+#include "backends/c/emit.h"
+#include "graph/graph.h"
+#include "vm/objects.h"
+
+#include <stdlib.h>
+
+typedef struct Request {
+    const nnkiln_module *module;
+    const char *path;
+    const nnkiln_c_options *options;
+    nnkiln_c_summary *summary;
+    nnkiln_listing listing;
+    char **text;
+} Request;
+
+static void save(NkContext *context, void *data) {
+    const Request *request = data;
+    NkOutput *output = nk_output_open(context, request->path);
+    nk_write_module(context, request->module->program, output);
+    nk_output_publish(output);
+}
+
+nnkiln_status nnkiln_module_save(const nnkiln_module *module, const char *path,
+                                 nnkiln_error *error) {
+    return nk_try_once(save, &(Request){module, .path = path}, error);
+}
+
+static nnkiln_c_summary summarize(const NkEmitter *e) {
+    const NkExecutable *x = e->executable;
+    int64_t peak = 0;
+    for (int i = 0; i < e->program->body.count; i++)
+        peak = nk_size_max(peak, e->program->body.items[i].needed_bytes +
+                                     nk_scratch_bytes(&x->layers[i].plan, e->threads));
+    return (nnkiln_c_summary){
+        (size_t)(nk_state_bytes(e) + nk_arena_bytes(x, x->typical_slots, e->threads)),
+        (size_t)x->weight_bytes, (size_t)peak, e->program->body.count};
+}
+
+static void emit(NkContext *context, void *data) {
+    static const nnkiln_c_options defaults;
+    const Request *request = data;
+    const nnkiln_c_options *options = request->options ? request->options : &defaults;
+    if (!*request->path) nk_fail(context, NNKILN_BAD_OPTION, "the output folder has no name");
+    NkEmitter *e = nk_emit_sources(context, request->module->program,
+                                   nk_find_target(context, options->target, false), options);
+    nk_write_sources(e, request->path);
+    if (request->summary) *request->summary = summarize(e);
+}
+
+nnkiln_status nnkiln_emit_c(const nnkiln_module *module, const char *directory,
+                            const nnkiln_c_options *options, nnkiln_c_summary *summary,
+                            nnkiln_error *error) {
+    return nk_try_once(emit, &(Request){module, directory, options, .summary = summary}, error);
+}
+
+static void list(NkContext *context, void *data) {
+    const Request *request = data;
+    NkText text = nk_text(context);
+    if (request->listing == NNKILN_LIST_BYTECODE)
+        nk_disassemble(&text, request->module->program);
+    else if (request->module->graph)
+        nk_print_graph(&text, request->module->graph);
+    else
+        nk_fail(context, NNKILN_BAD_OPTION, "a module keeps no graph; give the source model");
+    if (!(*request->text = strdup(text.data)))
+        nk_fail(context, NNKILN_OUT_OF_MEMORY, "out of memory");
+}
+
+nnkiln_status nnkiln_module_list(const nnkiln_module *module, nnkiln_listing listing, char **text,
+                                 nnkiln_error *error) {
+    return nk_try_once(list, &(Request){module, .listing = listing, .text = text}, error);
+}

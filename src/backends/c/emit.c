@@ -1,0 +1,126 @@
+/* The set of files, and what printing C needs. */
+#include "backends/c/emit.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+enum { MAX_NAME = 64, C_WEIGHTS_LIMIT = 8 << 20 };
+
+NkText *nk_new_source(NkEmitter *e, const char *suffix) {
+    NkSourceFile *file = NK_NEW(e->context, NkSourceFile, 1);
+    *file =
+        (NkSourceFile){nk_format(e->context, "%s%s", e->name, suffix), nk_text(e->context), {0}};
+    NK_PUSH(e->context, e->files, file);
+    nk_print(&file->text, NK_FILE_MARK " " NNKILN_VERSION ". Changes will be lost. */\n");
+    return &file->text;
+}
+
+void nk_code(const NkEmitter *e, NkText *text, const char *format, ...) {
+    NkText expanded = nk_text(e->context);
+    for (const char *c = format; *c; c++) {
+        const char *name = *c == '$' ? e->name : *c == '@' ? e->macro : NULL;
+        nk_append(&expanded, name ? name : c, name ? strlen(name) : 1);
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    nk_print_arguments(text, expanded.data, arguments);
+    va_end(arguments);
+}
+
+void nk_include_source(NkEmitter *e, const char *path) {
+    static const char directive[] = "#include \"";
+    NkSourceFile *source = e->files.items[e->files.count - 1];
+    void **seen = nk_entry(e->context, &source->included, path, strlen(path));
+    if (*seen || nk_find(&e->runtime->included, path, strlen(path))) return;
+    *seen = e;
+    const NkEmbeddedFile *file = nk_embedded_files;
+    while (file->path && strcmp(file->path, path) != 0) file++;
+    if (!file->path)
+        nk_fail(e->context, NNKILN_UNSUPPORTED, "this build of nnkiln lacks the kernel file %s",
+                path);
+    for (const char *line = (const char *)file->text; *line;) {
+        size_t length = strcspn(line, "\n") + 1, prefix = sizeof directive - 1;
+        if (!strncmp(line, directive, prefix))
+            nk_include_source(
+                e, nk_format(e->context, "%.*s", (int)(length - prefix - 2), line + prefix));
+        else
+            nk_append(&source->text, line, length);
+        line += length;
+    }
+}
+
+const char *nk_c_float(NkContext *context, float value) {
+    if (isnan(value)) return "NAN";
+    if (isinf(value)) return value < 0 ? "-INFINITY" : "INFINITY";
+    // Built from integers, so that it is exact and no locale can change its decimal point.
+    int exponent;
+    long long mantissa = llrintf(ldexpf(frexpf(fabsf(value), &exponent), 24));
+    const char *sign = signbit(value) ? "-" : "";
+    if (value == rintf(value) && fabsf(value) < 1e7f)
+        return nk_format(context, "%s%ld.0f", sign, lrintf(fabsf(value)));
+    return nk_format(context, "%s0x%llxp%df", sign, mantissa, exponent - 24);
+}
+
+const char *nk_c_comment(NkContext *context, const char *text) {
+    char *copy = nk_format(context, "%.120s", text);
+    for (char *c = copy; *c; c++) {
+        bool ends_or_starts = (*c == '*' && (c[1] == '/' || (c > copy && c[-1] == '/')));
+        if (ends_or_starts || *c < ' ' || *c > '~' || *c == '\\' || *c == '?') *c = '_';
+    }
+    return copy;
+}
+
+static bool is_word_character(char c) { return c > 0 && (isalnum((unsigned char)c) || c == '_'); }
+
+const char *nk_c_identifier(NkContext *context, const char *text) {
+    char *copy = nk_format(context, "%.40s", text);
+    for (char *c = copy; *c; c++)
+        if (!is_word_character(*c)) *c = '_';
+    return copy;
+}
+
+int64_t nk_state_bytes(const NkEmitter *e) {
+    enum { FIXED = 64 };
+    int64_t dynamic = e->program->slot_count * (int64_t)sizeof(int64_t) +
+                      e->executable->geometry.count * (int64_t)sizeof(NkAxis);
+    return FIXED + (nk_is_dynamic(e) ? nk_round_up((ptrdiff_t)dynamic, 64) : 0);
+}
+
+static void set_name(NkEmitter *e, const char *name) {
+    char *macro = nk_format(e->context, "%s", name);
+    bool valid = *name && !isdigit((unsigned char)*name) && strlen(name) <= MAX_NAME;
+    for (char *c = macro; *c; c++)
+        valid &= is_word_character(*c), *c = (char)(*c >= 'a' && *c <= 'z' ? *c - 'a' + 'A' : *c);
+    if (!valid || !strcmp(macro, "NK") || !strncmp(macro, "NK_", 3))
+        nk_fail(
+            e->context, NNKILN_BAD_OPTION,
+            "the name '%s' must be a C identifier of up to %d characters, without the prefix nk",
+            name, MAX_NAME);
+    e->name = name, e->macro = macro;
+}
+
+NkEmitter *nk_emit_sources(NkContext *context, const NkProgram *program, const NkTarget *target,
+                           const nnkiln_c_options *options) {
+    NkEmitter *e = NK_NEW(context, NkEmitter, 1);
+    *e =
+        (NkEmitter){context, .program = program, .threads = options->threads ? options->threads : 1,
+                    .weights = options->weights};
+    set_name(e, options->name ? options->name : "model");
+    if (e->threads < 1 || e->threads > NNKILN_MAX_THREADS)
+        nk_fail(context, NNKILN_BAD_OPTION, "threads must be from 1 to %d", NNKILN_MAX_THREADS);
+    e->executable = nk_prepare(context, program, target);
+    if (!e->weights)
+        e->weights = e->executable->weight_bytes <= C_WEIGHTS_LIMIT ? NNKILN_WEIGHTS_C
+                                                                    : NNKILN_WEIGHTS_INCBIN;
+    nk_emit_header(e);
+    nk_emit_kernels(e);
+    NkText *text = nk_new_source(e, ".c");
+    nk_code(e, text, "#include \"$.h\"\n#include \"$_runtime.h\"\n\n");
+    NkText tables = nk_text(context);
+    nk_emit_tables(e, &tables);
+    e->fingerprint = nk_hash(0, tables.data, tables.length);
+    nk_append(text, tables.data, tables.length);
+    nk_emit_entry_points(e, text);
+    if (e->threads > 1) nk_emit_thread_pool(e);
+    return e;
+}

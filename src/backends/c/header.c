@@ -1,0 +1,155 @@
+/* NAME.h, which is also the model's manual. */
+#include "backends/c/emit.h"
+
+#include <ctype.h>
+
+static const char *c_type(nnkiln_element element) {
+#define NK_ROW(name, number, storage, text) [number] = #storage,
+    static const char *const names[] = {NK_ELEMENTS(NK_ROW)};
+#undef NK_ROW
+    return names[element];
+}
+
+/* Keywords of C and C++, and lower-case macros of compilers and their standard headers. */
+static bool is_reserved(NkContext *context, const char *word) {
+    static const char words[] = " alignas alignof and and_eq asm assert auto bitand bitor bool "
+                                "break case catch char class compl complex concept const"
+                                " const_cast consteval constexpr constinit continue decltype "
+                                "default delete do double dynamic_cast else enum errno explicit"
+                                " export extern false float for friend goto i386 if imaginary "
+                                "inline int linux long math_errhandling mutable namespace new"
+                                " noexcept noreturn not not_eq nullptr operator or or_eq private "
+                                "protected public register reinterpret_cast requires"
+                                " restrict return short signed sizeof static static_assert "
+                                "static_cast stderr stdin stdout struct switch template this"
+                                " thread_local throw true try typedef typeid typename typeof union "
+                                "unix unsigned using virtual void volatile while xor xor_eq ";
+    size_t length = strlen(word);
+    return strstr(words, nk_format(context, " %s ", word)) || !strncmp(word, "co_", 3) ||
+           (length > 2 && !strcmp(word + length - 2, "_t"));
+}
+
+/* A dimension keeps its own name where that is safe. Longer names with capitals may be macros. */
+static void name_dimensions(NkEmitter *e) {
+    NkTable taken = {0};
+    e->dimension_fields = NK_NEW(e->context, const char *, e->program->symbols.count);
+    for (int i = 0; i < e->program->symbols.count; i++) {
+        const char *name = nk_c_identifier(e->context, e->program->symbols.items[i].name);
+        bool plain = islower((unsigned char)*name) ||
+                     (isupper((unsigned char)*name) && !name[1] && *name != 'I');
+        if (!plain || is_reserved(e->context, name)) name = nk_format(e->context, "dim_%s", name);
+        while (nk_find(&taken, name, strlen(name))) name = nk_format(e->context, "%s_%d", name, i);
+        *nk_entry(e->context, &taken, name, strlen(name)) = e;
+        e->dimension_fields[i] = name;
+    }
+}
+
+static void describe_ports(const NkEmitter *e, NkText *text, NkPorts ports, const char *kind) {
+    for (int i = 0; i < ports.count; i++) {
+        const nnkiln_port *port = &ports.items[i].info;
+        NkText shape = nk_text(e->context);
+        bool fixed = true;
+        for (int axis = 0; axis < port->rank; axis++) {
+            nk_print(&shape, "%s", axis ? ", " : "");
+            if (port->shape[axis] < 0)
+                nk_print(&shape, "%s", port->dimension_names[axis]), fixed = false;
+            else
+                nk_print(&shape, "%lld", (long long)port->shape[axis]);
+        }
+        nk_print(text, "/* \"%s\": %s [%s] */\n", nk_c_comment(e->context, port->name),
+                 nnkiln_element_name(port->element), nk_c_comment(e->context, shape.data));
+        if (fixed)
+            nk_code(e, text, "#define @_%s%d_ELEMENTS %lld\n", kind, i,
+                    (long long)(nk_port_bytes(&ports.items[i], NULL) /
+                                nk_element_bytes(port->element)));
+    }
+}
+
+void nk_print_run_signature(const NkEmitter *e, NkText *text) {
+    const NkProgram *program = e->program;
+    nk_code(e, text, "int $_run(void *arena");
+    if (nk_is_dynamic(e)) nk_code(e, text, ", const $_dims *dims");
+    for (int i = 0; i < program->inputs.count; i++)
+        nk_print(text, ", const %s *input%d", c_type(program->inputs.items[i].info.element), i);
+    for (int i = 0; i < program->outputs.count; i++)
+        nk_print(text, ", %s *output%d", c_type(program->outputs.items[i].info.element), i);
+    nk_print(text, ")");
+}
+
+static void declare_dimensions(const NkEmitter *e, NkText *text) {
+    nk_code(e, text, "typedef struct $_dims {\n");
+    for (int i = 0; i < e->program->symbols.count; i++) {
+        const NkSymbol *symbol = &e->program->symbols.items[i];
+        nk_print(text, "    int64_t %s; /* \"%s\", from %lld to %lld */\n", e->dimension_fields[i],
+                 nk_c_comment(e->context, symbol->name), (long long)symbol->range.low,
+                 (long long)symbol->range.high);
+    }
+    nk_code(e, text,
+            "} $_dims;\n\n"
+            "/* The arena that these sizes need, or 0 if the model cannot run with them. */\n"
+            "size_t $_arena_bytes(const $_dims *dims);\n"
+            "/* Stores an output's sizes, which are at most %d, and returns its rank; -1 on bad "
+            "arguments. */\n"
+            "int $_output_shape(const $_dims *dims, int output, int64_t *shape);\n"
+            "size_t $_output_bytes(const $_dims *dims, int output);\n\n",
+            NNKILN_MAX_RANK);
+}
+
+static void declare_weights(const NkEmitter *e, NkText *text) {
+    nk_code(
+        e, text,
+        "/* Read all of $.weights into memory aligned to @_ARENA_ALIGN, and pass it here after\n"
+        " * $_init. Arenas may share it. Fails if the file belongs to other code. */\n"
+        "#define @_WEIGHTS_BYTES %lld\n"
+        "int $_set_weights(void *arena, const void *weights, size_t bytes);\n\n",
+        (long long)e->executable->weight_bytes + NK_WEIGHTS_HEADER);
+}
+
+void nk_emit_header(NkEmitter *e) {
+    NkText *text = nk_new_source(e, ".h");
+    name_dimensions(e);
+    nk_code(e, text,
+            "#ifndef @_GENERATED_H\n#define @_GENERATED_H\n\n#include <stddef.h>\n#include "
+            "<stdint.h>\n\n"
+            "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
+            "/* Tensors are dense and row-major, and must not overlap. */\n");
+    describe_ports(e, text, e->program->inputs, "INPUT");
+    describe_ports(e, text, e->program->outputs, "OUTPUT");
+    nk_code(e, text,
+            "\n/* All that changes lives in the arena, so each concurrent run needs one of its "
+            "own. */\n#define @_ARENA_ALIGN 64\n");
+    if (nk_has_static_arena(e))
+        nk_code(
+            e, text, "#define @_ARENA_BYTES %lld\n",
+            (long long)(nk_state_bytes(e) +
+                        nk_arena_bytes(e->executable, e->executable->typical_slots, e->threads)));
+    nk_code(e, text, "\nenum { @_OK, @_BAD_SIZE, @_BAD_INDEX, @_BAD_WEIGHTS };\n\n");
+    if (nk_is_dynamic(e)) declare_dimensions(e, text);
+    nk_code(
+        e, text,
+        "/* Call this first. It chooses the instruction set. */\nvoid $_init(void *arena);\n\n");
+    if (e->weights == NNKILN_WEIGHTS_FILE) declare_weights(e, text);
+    nk_code(e, text, "/* Returns @_OK, which is 0, or one of the other statuses. */\n");
+    nk_print_run_signature(e, text);
+    nk_code(e, text,
+            ";\n\n"
+            "/* After $_init, lets runs use up to @_THREADS threads (set by --threads). `function` "
+            "must\n"
+            " * call task(data, i) once for each i below `count`, and return when all have "
+            "finished. */\n"
+            "#define @_THREADS %d\n"
+            "typedef void (*$_parallel_for)(void *context, void (*task)(void *data, int index), "
+            "void *data, int count);\n"
+            "void $_set_parallel_for(void *arena, $_parallel_for function, void *context);\n\n",
+            e->threads);
+    if (e->threads > 1)
+        nk_code(e, text,
+                "/* A ready one, on POSIX threads, in the optional $_threads.c. Stop it before the "
+                "pool or\n"
+                " * the arena goes away. */\n"
+                "typedef struct $_thread_pool {\n    unsigned char storage[%d];\n} $_thread_pool;\n"
+                "void $_start_threads(void *arena, $_thread_pool *pool);\n"
+                "void $_stop_threads(void *arena, $_thread_pool *pool);\n\n",
+                256 * e->threads);
+    nk_print(text, "#ifdef __cplusplus\n}\n#endif\n#endif\n");
+}

@@ -1,0 +1,109 @@
+/* The kernels that the model uses, its expressions as inline code, and a file that builds them for
+ * each instruction set. */
+#include "backends/c/emit.h"
+
+static void collect_expressions(NkEmitter *e) {
+    NkTable known = {0};
+    e->expression_ids = NK_NEW(e->context, int, e->program->body.count);
+    for (int i = 0; i < e->program->body.count; i++) {
+        const NkLayer *layer = &e->executable->layers[i];
+        if (!layer->plan.expression) continue;
+        void **first = nk_entry(e->context, &known, layer->expression.steps,
+                                (size_t)layer->expression.count * sizeof(NkStep));
+        if (!*first) {
+            NK_PUSH(e->context, e->expressions, layer->expression);
+            e->expression_ids[i] = e->expressions.count;
+            *first = &e->expression_ids[i];
+        }
+        e->expression_ids[i] = *(int *)*first;
+    }
+}
+
+static void print_expression(const NkEmitter *e, NkText *text, int id, NkExpression expression) {
+    nk_print(text,
+             "\nNK_INLINE vf nk_value%d(const NkPlane *plane, ptrdiff_t row, ptrdiff_t at, int "
+             "lanes) {\n"
+             "    (void)plane, (void)row, (void)at, (void)lanes;\n",
+             id);
+    for (int i = 0; i < expression.count; i++) {
+        NkStep step = expression.steps[i];
+        const uint8_t *a = step.arguments;
+        nk_print(text, "    vf t%d = ", i);
+        switch (step.function) {
+        case NK_FN_LOAD:
+            nk_print(text, "vf_load_n(nk_row(plane, %d, row) + at, lanes);\n", a[0]);
+            break;
+        case NK_FN_SPLAT: nk_print(text, "vf_set(*nk_row(plane, %d, row));\n", a[0]); break;
+        case NK_FN_CONSTANT:
+            nk_print(text, "vf_set(%s);\n", nk_c_float(e->context, step.value));
+            break;
+        default:
+            nk_print(text, "vf_%s(t%d, t%d, t%d);\n", nk_functions[step.function].name, a[0], a[1],
+                     a[2]);
+        }
+    }
+    nk_print(text, "    return t%d;\n}\nNK_DEFINE_EXPRESSION(nk_expression%d, nk_value%d)\n",
+             expression.count - 1, id, id);
+}
+
+static void emit_shared_kernels(NkEmitter *e) {
+    NkText *text = nk_new_source(e, "_kernels.h"), entries = nk_text(e->context);
+    bool used[NK_KERNEL_COUNT] = {0};
+    for (int i = 0; i < e->program->body.count; i++)
+        used[e->executable->layers[i].plan.kernel] = true;
+    for (int kernel = 0; kernel < NK_KERNEL_COUNT; kernel++) {
+        if (!used[kernel]) continue;
+        nk_include_source(e, nk_format(e->context, "kernels/%s.h", nk_kernel_name(kernel)));
+        nk_print(&entries, "[NK_KERNEL_%s] = nk_run_%s, ", nk_kernel_name(kernel),
+                 nk_kernel_name(kernel));
+    }
+    if (e->expressions.count) nk_include_source(e, "kernels/functions.h");
+    for (int i = 0; i < e->expressions.count; i++)
+        print_expression(e, text, i + 1, e->expressions.items[i]);
+    nk_print(text, "\nstatic const NkEvaluate nk_expressions[] = {NULL");
+    for (int i = 0; i < e->expressions.count; i++) nk_print(text, ", nk_expression%d", i + 1);
+    nk_print(text, "};\n#define NK_MODEL_CODE {{%s}, nk_expressions}\n",
+             entries.length ? entries.data : "NULL");
+}
+
+void nk_emit_kernels(NkEmitter *e) {
+    const NkTarget *target = e->executable->target;
+    collect_expressions(e);
+    nk_new_source(e, "_runtime.h");
+    e->runtime = e->files.items[e->files.count - 1];
+    nk_include_source(e, "kernels/execute.h");
+    emit_shared_kernels(e);
+    for (NkIsa isa = 0; isa < NK_ISA_COUNT; isa++) {
+        if (!(target->instruction_sets >> isa & 1)) continue;
+        const char *name = nk_isa_name(isa);
+        NkText *text = nk_new_source(e, nk_format(e->context, "_%s.c", name));
+        nk_code(e, text, "#include \"$_runtime.h\"\n\n#if NK_BUILDS_%s\n", name);
+        nk_include_source(e, nk_format(e->context, "kernels/simd/%s.h", name));
+        nk_code(e, text,
+                "\n#include \"$_kernels.h\"\n\nconst NkCode $_code_%s = "
+                "NK_MODEL_CODE;\n\nNK_SIMD_END\n",
+                name);
+        if (target->instruction_sets == 1u << isa)
+            nk_print(text, "#else\n#error \"this code was generated for %s\"\n", target->name);
+        nk_print(text, "#endif\n");
+    }
+}
+
+void nk_emit_thread_pool(NkEmitter *e) {
+    NkText *text = nk_new_source(e, "_threads.c");
+    nk_code(e, text, "#include \"$.h\"\n\n");
+    nk_include_source(e, "kernels/thread_pool.h");
+    nk_code(
+        e, text,
+        "\ntypedef struct {\n    NkPool pool;\n    NkHelper helpers[@_THREADS - 1];\n} NkStorage;\n"
+        "_Static_assert(sizeof(NkStorage) + 64 <= sizeof($_thread_pool), \"the pool does not "
+        "fit\");\n\n"
+        "static NkStorage *nk_storage($_thread_pool *pool) {\n"
+        "    return (NkStorage *)(pool->storage + (0 - (uintptr_t)pool) %% 64);\n}\n\n"
+        "void $_start_threads(void *arena, $_thread_pool *pool) {\n"
+        "    nk_pool_start(&nk_storage(pool)->pool, nk_storage(pool)->helpers, @_THREADS - 1);\n"
+        "    $_set_parallel_for(arena, nk_pool_run, &nk_storage(pool)->pool);\n}\n\n"
+        "void $_stop_threads(void *arena, $_thread_pool *pool) {\n"
+        "    $_set_parallel_for(arena, NULL, NULL);\n    "
+        "nk_pool_stop(&nk_storage(pool)->pool);\n}\n");
+}

@@ -1,0 +1,107 @@
+/* The geometry, the operands and the layers, as constants. */
+#include "backends/c/emit.h"
+
+/* Plain constants move into the weights, so their operands change base and offset. */
+static ptrdiff_t constant_offset(const NkEmitter *e, const NkReference *operand) {
+    return operand->space == NK_IN_CONSTANT
+               ? nk_max(e->executable->constant_offsets[operand->index], 0)
+               : 0;
+}
+
+static void print_geometry(const NkEmitter *e, NkText *text) {
+    const NkExecutable *x = e->executable;
+    nk_print(text, "/* For each layer: where its scratch starts, then each operand's offset and "
+                   "axes. */\nstatic const NkAxis nk_geometry[] = {\n");
+    for (int i = 0; i < e->program->body.count; i++) {
+        const NkLayer *layer = &x->layers[i];
+        nk_print(text, "    {0, %td},", x->geometry.items[layer->scratch_place].stride);
+        for (int j = 0; j < layer->operand_count; j++) {
+            const NkAxis *place = &x->geometry.items[layer->operands[j].place];
+            nk_print(text, " {0, %td},",
+                     place->stride + constant_offset(e, &e->program->body.items[i].operands[j]));
+            for (int axis = 1; axis <= layer->operands[j].rank; axis++)
+                nk_print(text, " {%td, %td},", place[axis].size, place[axis].stride);
+        }
+        nk_print(text, "\n");
+    }
+    nk_print(text, "%s};\n\n", e->program->body.count ? "" : "    {0, 0}");
+}
+
+static void print_operands(const NkEmitter *e, NkText *text) {
+    nk_print(text, "static const NkOperand nk_operands[] = {\n");
+    for (int i = 0; i < e->program->body.count; i++) {
+        const NkLayer *layer = &e->executable->layers[i];
+        for (const NkOperand *operand = layer->operands;
+             operand < layer->operands + layer->operand_count; operand++)
+            nk_print(text, "%s{%d, %d, %d, %d},", operand == layer->operands ? "    " : " ",
+                     operand->base < nk_first_constant_base(e->program) ? operand->base
+                                                                        : NK_BASE_WEIGHTS,
+                     operand->place, operand->element, operand->rank);
+        nk_print(text, "\n");
+    }
+    nk_print(text, "};\n\n");
+}
+
+static void print_attributes(const NkEmitter *e, NkText *text, const NkInstruction *instruction) {
+    const NkOpInfo *info = nk_op_info(instruction->op);
+    for (const NkField *field = info->fields; field->name; field++) {
+        if (nk_field_is_default(&instruction->attributes, field)) continue;
+        nk_print(text, ",\n     .attributes.%s.%s = %s", info->attribute_struct, field->name,
+                 field->count > 1 ? "{" : "");
+        for (int i = 0; i < field->count; i++) {
+            const void *value = nk_field_at(&instruction->attributes, field, i);
+            nk_print(text, "%s%s", i ? ", " : "",
+                     field->is_float ? nk_c_float(e->context, *(const float *)value)
+                                     : nk_format(e->context, "%d", *(const int32_t *)value));
+        }
+        if (field->count > 1) nk_print(text, "}");
+    }
+}
+
+static void print_layer(const NkEmitter *e, NkText *text, int index, int first_operand) {
+    const NkLayer *layer = &e->executable->layers[index];
+    const NkPlan *plan = &layer->plan;
+    nk_print(text, "    /* \"%s\" */\n    {nk_operands + %d, %d, %d, %d, %td,\n",
+             nk_c_comment(e->context, e->program->body.items[index].name), first_operand,
+             layer->operand_count, layer->first_extra, layer->scratch_place, layer->packed_offset);
+    nk_print(text, "     .plan = {NK_KERNEL_%s, {%d, %d}, %d, %d, %d, %d, %s, %s, %s, %td, %td}",
+             nk_kernel_name(plan->kernel), plan->block[0], plan->block[1], plan->factor,
+             plan->prepacked, e->expression_ids[index], plan->residual,
+             nk_c_float(e->context, plan->low), nk_c_float(e->context, plan->high),
+             nk_c_float(e->context, plan->cost), plan->shared_scratch, plan->worker_scratch);
+    print_attributes(e, text, &e->program->body.items[index]);
+    nk_print(text, "},\n");
+}
+
+static void print_patches(const NkEmitter *e, NkText *text) {
+    const NkExecutable *x = e->executable;
+    ptrdiff_t *extra = NK_NEW(e->context, ptrdiff_t, x->geometry.count);
+    for (int i = 0; i < e->program->body.count; i++)
+        for (int j = 0; j < x->layers[i].operand_count; j++)
+            extra[x->layers[i].operands[j].place] =
+                constant_offset(e, &e->program->body.items[i].operands[j]);
+    nk_print(text, "/* The numbers in the geometry that are a slot plus a constant. */\n"
+                   "static const struct {\n    int32_t place, is_stride, slot;\n    ptrdiff_t "
+                   "plus;\n} nk_patches[] = {");
+    for (int i = 0; i < x->patches.count; i++) {
+        NkPatch patch = x->patches.items[i];
+        nk_print(text, "%s{%d, %d, %d, %td},", i % 6 ? " " : "\n    ", patch.place, patch.is_stride,
+                 patch.slot, extra[patch.place]);
+    }
+    nk_print(text, "\n    {-1, 0, 0, 0}};\n\n");
+}
+
+void nk_emit_tables(NkEmitter *e, NkText *text) {
+    print_geometry(e, text);
+    if (nk_is_dynamic(e)) print_patches(e, text);
+    if (!e->program->body.count) {
+        nk_print(text, "static const NkLayer *const nk_layers = NULL;\n\n");
+        return;
+    }
+    print_operands(e, text);
+    nk_print(text, "static const NkLayer nk_layers[] = {\n");
+    for (int i = 0, operands = 0; i < e->program->body.count;
+         operands += e->executable->layers[i++].operand_count)
+        print_layer(e, text, i, operands);
+    nk_print(text, "};\n\n");
+}

@@ -1,0 +1,159 @@
+/* Writes the weights, and puts the whole set of files in place. */
+#include "backends/c/emit.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+typedef void (*Sink)(void *destination, const void *bytes, size_t count);
+
+const char *nk_weights_header(const NkEmitter *e) {
+    return nk_format(e->context, NK_FILE_MARK ": weights for code %016llx */",
+                     (unsigned long long)e->fingerprint);
+}
+
+/* One layer at a time, so that the packed weights never exist whole. */
+static void produce_weights(const NkEmitter *e, Sink sink, void *destination) {
+    static const char zeros[64];
+    const NkExecutable *x = e->executable;
+    ptrdiff_t largest = 0, position = x->total_packed_bytes;
+    for (int i = 0; i < e->program->body.count; i++) largest = nk_max(largest, x->packed_bytes[i]);
+    float *packed = nk_allocate(e->context, (size_t)largest, 1);
+    for (int i = 0; i < e->program->body.count; i++) {
+        nk_pack_layer(x, i, packed);
+        sink(destination, packed, (size_t)x->packed_bytes[i]);
+    }
+    for (int i = 0; i < e->program->constants.count; i++) {
+        NkBytes constant = e->program->constants.items[i];
+        if (x->constant_offsets[i] < 0) continue;
+        sink(destination, zeros, (size_t)(x->constant_offsets[i] - position));
+        sink(destination, constant.data, constant.size);
+        position = x->constant_offsets[i] + (ptrdiff_t)constant.size;
+    }
+}
+
+static void produce_with_header(const NkEmitter *e, Sink sink, void *destination) {
+    char header[NK_WEIGHTS_HEADER + 1] = {0};
+    snprintf(header, sizeof header, "%s", nk_weights_header(e));
+    sink(destination, header, NK_WEIGHTS_HEADER);
+    produce_weights(e, sink, destination);
+}
+
+static void to_memory(void *cursor, const void *bytes, size_t count) {
+    if (count) memcpy(*(char **)cursor, bytes, count);
+    *(char **)cursor += count;
+}
+
+const char *nk_weights_in_memory(const NkEmitter *e) {
+    char *weights = NK_NEW(e->context, char, NK_WEIGHTS_HEADER + e->executable->weight_bytes),
+         *cursor = weights;
+    produce_with_header(e, to_memory, &cursor);
+    return weights;
+}
+
+static void to_file(void *output, const void *bytes, size_t count) {
+    nk_output_write(output, bytes, count);
+}
+
+/* Compilers read string literals twenty times faster than lists of numbers. */
+static void to_literals(void *output, const void *data, size_t count) {
+    enum { LINE_BYTES = 256 };
+    const uint8_t *bytes = data;
+    for (size_t start = 0; start < count; start += LINE_BYTES) {
+        char line[4 * LINE_BYTES + 4] = "\"", *end = line + 1;
+        for (size_t i = start; i < count && i < start + LINE_BYTES; i++) {
+            uint8_t byte = bytes[i];
+            if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?') {
+                *end++ = (char)byte;
+                continue;
+            }
+            *end++ = '\\';
+            for (int shift = 6; shift >= 0; shift -= 3) *end++ = (char)('0' + (byte >> shift & 7));
+        }
+        *end++ = '"', *end++ = '\n';
+        nk_output_write(output, line, (size_t)(end - line));
+    }
+}
+
+typedef struct Writer {
+    NkEmitter *e;
+    const char *directory;
+    NK_LIST(NkOutput *) outputs;
+    NkTable written;
+} Writer;
+
+static bool is_ours(const char *path) {
+    char start[sizeof NK_FILE_MARK] = "";
+    FILE *file = fopen(path, "rbe");
+    if (!file) return false;
+    size_t count = fread(start, 1, sizeof start - 1, file);
+    fclose(file);
+    return count && !strcmp(start, NK_FILE_MARK);
+}
+
+static NkOutput *open_file(Writer *w, const char *name) {
+    NkContext *context = w->e->context;
+    const char *path = nk_format(context, "%s/%s", w->directory, name);
+    if (!access(path, F_OK) && !is_ours(path))
+        nk_fail(context, NNKILN_BAD_OPTION,
+                "'%s' was not written by nnkiln; move it, or choose another --name or folder",
+                path);
+    *nk_entry(context, &w->written, name, strlen(name)) = w;
+    NK_PUSH(context, w->outputs, nk_output_open(context, path));
+    return w->outputs.items[w->outputs.count - 1];
+}
+
+static void print_incbin(const NkEmitter *e, NkText *text) {
+    nk_code(e, text,
+            "#ifdef __APPLE__\n#define NK_SECTION \".const_data\"\n#define NK_SYMBOL "
+            "\"_$_weights\"\n#else\n"
+            "#define NK_SECTION \".section .rodata\"\n#define NK_SYMBOL \"$_weights\"\n#endif\n"
+            "\nextern const char $_weights[];\n"
+            "__asm__(NK_SECTION \"\\n.globl \" NK_SYMBOL \"\\n.balign 64\\n\" NK_SYMBOL \":\\n\"\n"
+            "        \".incbin \\\"\" __FILE__ \".bin\\\", %d\\n.byte 0\\n.text\\n\");\n",
+            NK_WEIGHTS_HEADER);
+}
+
+static void write_weights(Writer *w) {
+    NkEmitter *e = w->e;
+    if (e->weights != NNKILN_WEIGHTS_C) {
+        produce_with_header(
+            e, to_file,
+            open_file(
+                w, nk_format(e->context,
+                             e->weights == NNKILN_WEIGHTS_FILE ? "%s.weights" : "%s_weights.c.bin",
+                             e->name)));
+        if (e->weights == NNKILN_WEIGHTS_INCBIN) print_incbin(e, nk_new_source(e, "_weights.c"));
+        return;
+    }
+    NkText *text = nk_new_source(e, "_weights.c");
+    NkOutput *output = open_file(w, e->files.items[--e->files.count]->name);
+    nk_code(e, text, "_Alignas(64) const char $_weights[%td] = \"\"\n",
+            e->executable->weight_bytes + 1);
+    nk_output_write(output, text->data, text->length);
+    produce_weights(e, to_literals, output);
+    nk_output_write(output, ";\n", 2);
+}
+
+static void remove_if_stale(const Writer *w, const char *suffix) {
+    const char *name = nk_format(w->e->context, "%s%s", w->e->name, suffix),
+               *path = nk_format(w->e->context, "%s/%s", w->directory, name);
+    if (!nk_find(&w->written, name, strlen(name)) && is_ours(path) && remove(path))
+        nk_fail_system(w->e->context, "remove", path);
+}
+
+void nk_write_sources(NkEmitter *e, const char *directory) {
+    static const char *const optional[] = {"_threads.c", "_weights.c", "_weights.c.bin",
+                                           ".weights"};
+    Writer w = {.e = e, .directory = directory};
+    nk_make_directory(e->context, directory, 0777);
+    write_weights(&w);
+    for (int i = 0; i < e->files.count; i++)
+        nk_output_write(open_file(&w, e->files.items[i]->name), e->files.items[i]->text.data,
+                        e->files.items[i]->text.length);
+    for (int i = 0; i < w.outputs.count; i++) nk_output_close(w.outputs.items[i]);
+    for (int i = 0; i < w.outputs.count; i++) nk_output_publish(w.outputs.items[i]);
+    // Files from other options would break `cc *.c`.
+    for (int i = 0; i < NK_COUNT(optional); i++) remove_if_stale(&w, optional[i]);
+    for (NkIsa isa = 0; isa < NK_ISA_COUNT; isa++)
+        remove_if_stale(&w, nk_format(e->context, "_%s.c", nk_isa_name(isa)));
+}

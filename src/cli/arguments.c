@@ -1,0 +1,220 @@
+/* The options of every subcommand. */
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    OUTPUT = 'o',
+    HELP = 'h',
+    NAME = 256,
+    ENGINE,
+    TARGET,
+    SHAPE,
+    DIM,
+    PIN,
+    WEIGHTS,
+    THREADS,
+    RUNS,
+    PROFILE,
+    GRAPH,
+    BYTECODE,
+    NO_OPTIMIZE,
+    JSON
+};
+
+typedef struct Option {
+    const char *name, *value;
+    int code;
+    const char *commands; /* NULL for all */
+    const char *help;
+} Option;
+
+static const Option options[] = {
+    {"output", "PATH", OUTPUT, "compile run", "the folder or file to write (-o)"},
+    {"name", "NAME", NAME, "compile",
+     "the prefix of the C files and symbols (default: the model's file name)"},
+    {"engine", "vm|c", ENGINE, "run bench",
+     "vm (default) needs no C compiler; c builds and caches the generated C"},
+    {"target", "TARGET", TARGET, NULL, "native, x86-64, x86-64-v3, x86-64-v4, aarch64 or generic"},
+    {"shape", "INPUT=1x3x224x224", SHAPE, NULL, "fix an input's shape"},
+    {"dim", "NAME=N|LOW..HIGH|any", DIM, NULL,
+     "fix, bound or free a dimension; an unnamed one is INPUT.AXIS"},
+    {"pin", "INPUT=VALUES|FILE", PIN, NULL,
+     "make an input a constant: a number, a list such as 2,3, or a file"},
+    {"weights", "c|incbin|file", WEIGHTS, "compile",
+     "how C gets its weights (default: c up to 8 MB, then incbin)"},
+    {"threads", "N", THREADS, NULL, "the most threads to use (default: 1)"},
+    {"runs", "N", RUNS, "bench", "how many runs to time (default: about a second's worth)"},
+    {"profile", NULL, PROFILE, "bench", "time each layer, on the VM"},
+    {"graph", NULL, GRAPH, "inspect", "print the optimised graph"},
+    {"bytecode", NULL, BYTECODE, "inspect", "disassemble the program"},
+    {"no-optimize", NULL, NO_OPTIMIZE, NULL, "skip every optional rewrite"},
+    {"json", NULL, JSON, NULL, "print one JSON document"},
+    {"help", NULL, HELP, NULL, "show this text"},
+};
+
+static bool applies(const Option *option, const char *command) {
+    return !option->commands || strstr(option->commands, command);
+}
+
+void print_options(const char *command) {
+    for (const Option *option = options; option < options + NK_COUNT(options); option++)
+        if (applies(option, command))
+            printf("  --%s %-*s %s\n", option->name, 26 - (int)strlen(option->name),
+                   option->value ? option->value : "", option->help);
+}
+
+void fail_usage(Arguments *arguments, const char *format, ...) {
+    NkText text = nk_text(arguments->context);
+    va_list values;
+    va_start(values, format);
+    nk_print_arguments(&text, format, values);
+    va_end(values);
+    arguments->bad_usage = true;
+    nk_fail(arguments->context, NNKILN_BAD_OPTION, "%s", text.data);
+}
+
+static _Noreturn void bad_value(Arguments *arguments, const Option *option) {
+    fail_usage(arguments, "--%s takes %s, not '%s'", option->name, option->value, optarg);
+}
+
+static int64_t take_count(Arguments *arguments, const Option *option, const char **text) {
+    char *end;
+    errno = 0;
+    long long value = strtoll(*text, &end, 10);
+    if (**text < '0' || **text > '9' || errno) bad_value(arguments, option);
+    *text = end;
+    return value;
+}
+
+static int positive_number(Arguments *arguments, const Option *option, int limit) {
+    const char *text = optarg;
+    int64_t value = take_count(arguments, option, &text);
+    if (*text || value < 1 || value > limit)
+        fail_usage(arguments, "--%s takes a number from 1 to %d", option->name, limit);
+    return (int)value;
+}
+
+/* Names from models may hold '=', and these values never do. */
+static const char *take_name(Arguments *arguments, const Option *option, const char **value) {
+    const char *equals = strrchr(optarg, '=');
+    if (!equals || equals == optarg) bad_value(arguments, option);
+    *value = equals + 1;
+    return nk_format(arguments->context, "%.*s", (int)(equals - optarg), optarg);
+}
+
+static void add_shape_option(Arguments *arguments, const Option *option) {
+    const char *text;
+    nnkiln_shape_option shape = {.input = take_name(arguments, option, &text)};
+    for (bool more = *text; more; text += more) {
+        if (shape.rank == NNKILN_MAX_RANK) bad_value(arguments, option);
+        shape.shape[shape.rank++] = take_count(arguments, option, &text);
+        more = *text == 'x' || *text == ',';
+    }
+    if (*text) bad_value(arguments, option);
+    NK_PUSH(arguments->context, arguments->shapes, shape);
+}
+
+static void add_dimension_option(Arguments *arguments, const Option *option) {
+    const char *text;
+    nnkiln_dimension_option dimension = {.name = take_name(arguments, option, &text)};
+    if (strcmp(text, "any") != 0) {
+        dimension.low = dimension.high = take_count(arguments, option, &text);
+        if (!strncmp(text, "..", 2))
+            text += 2, dimension.high = take_count(arguments, option, &text);
+        if (*text || !dimension.high) bad_value(arguments, option);
+    }
+    NK_PUSH(arguments->context, arguments->dimensions, dimension);
+}
+
+/* One number is a scalar, and several are a vector. Returns false for anything else. */
+static bool parse_numbers(NkContext *context, const char *text, nnkiln_tensor *tensor) {
+    NK_LIST(double) reals = {0};
+    NK_LIST(int64_t) integers = {0};
+    if (!strcmp(text, "true") || !strcmp(text, "false")) text = *text == 't' ? "1" : "0";
+    bool whole = true;
+    for (char *end = NULL; !end || *end; text = end + 1) {
+        char *integer_end;
+        NK_PUSH(context, integers, strtoll(text, &integer_end, 10));
+        NK_PUSH(context, reals, strtod(text, &end));
+        if (end == text || (*end && *end != ',')) return false;
+        whole &= end == integer_end;
+    }
+    *tensor = (nnkiln_tensor){whole ? NNKILN_I64 : NNKILN_F64,
+                              reals.count > 1,
+                              {reals.count},
+                              whole ? (void *)integers.items : reals.items};
+    return true;
+}
+
+static void add_pin_option(Arguments *arguments, const Option *option) {
+    const char *text = strchr(optarg, '=');
+    if (!text || text == optarg) bad_value(arguments, option);
+    nnkiln_pin_option pin = {
+        .input = nk_format(arguments->context, "%.*s", (int)(text - optarg), optarg)};
+    if (!parse_numbers(arguments->context, ++text, &pin.value)) {
+        NamedTensors tensors = read_tensors(arguments->context, text);
+        if (tensors.count != 1) fail_usage(arguments, "--pin needs a file with one tensor");
+        pin.value = tensors.items[0].value;
+    }
+    NK_PUSH(arguments->context, arguments->pins, pin);
+}
+
+/* The position of the value among the option's choices. */
+static int choice(Arguments *arguments, const Option *option) {
+    int position = 0;
+    for (const char *word = option->value; *word; position++) {
+        size_t length = strcspn(word, "|");
+        if (length == strlen(optarg) && !strncmp(word, optarg, length)) return position;
+        word += length + (word[length] == '|');
+    }
+    bad_value(arguments, option);
+}
+
+static void apply(Arguments *arguments, const Option *option) {
+    enum { MAX_RUNS = 10000000 };
+    if (!applies(option, arguments->command))
+        fail_usage(arguments, "--%s is not an option of %s", option->name, arguments->command);
+    switch (option->code) {
+    case OUTPUT: arguments->output = optarg; break;
+    case NAME: arguments->name = optarg; break;
+    case ENGINE: arguments->c_engine = choice(arguments, option); break;
+    case TARGET: arguments->target = optarg; break;
+    case SHAPE: add_shape_option(arguments, option); break;
+    case DIM: add_dimension_option(arguments, option); break;
+    case PIN: add_pin_option(arguments, option); break;
+    case WEIGHTS:
+        arguments->weights = (nnkiln_weights)(NNKILN_WEIGHTS_C + choice(arguments, option));
+        break;
+    case THREADS:
+        arguments->threads = positive_number(arguments, option, NNKILN_MAX_THREADS);
+        break;
+    case RUNS: arguments->runs = positive_number(arguments, option, MAX_RUNS); break;
+    case PROFILE: arguments->profile = true; break;
+    case GRAPH: arguments->graph = true; break;
+    case BYTECODE: arguments->bytecode = true; break;
+    case NO_OPTIMIZE: arguments->unoptimized = true; break;
+    case JSON: arguments->json = true; break;
+    default: arguments->help = true; break;
+    }
+}
+
+void parse_arguments(Arguments *arguments, int count, char **values) {
+    struct option table[NK_COUNT(options) + 1] = {0};
+    for (int i = 0; i < NK_COUNT(options); i++)
+        table[i] =
+            (struct option){options[i].name, options[i].value != NULL, NULL, options[i].code};
+    arguments->threads = 1;
+    opterr = 0;
+    for (int code; (code = getopt_long(count, values, ":o:h", table, NULL)) != -1;) {
+        if (code == '?' || code == ':')
+            fail_usage(arguments, code == '?' ? "unknown option '%s'" : "'%s' needs a value",
+                       values[optind - 1]);
+        for (const Option *option = options; option < options + NK_COUNT(options); option++)
+            if (option->code == code) apply(arguments, option);
+    }
+    for (int i = optind; i < count; i++) NK_PUSH(arguments->context, arguments->files, values[i]);
+}

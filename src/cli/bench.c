@@ -1,0 +1,164 @@
+/* nnkiln bench */
+#include "cli/cli.h"
+#include "kernels/number.h"
+#include "vm/objects.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+enum { MIN_RUNS = 5, MAX_DEFAULT_RUNS = 100000, PROFILE_RUNS = 51 };
+
+/* Dynamic dimensions take their typical sizes. Integers are 0, which is valid as any index. */
+static void invent_input(NkContext *context, Session *session, int index) {
+    const NkProgram *program = session->module->program;
+    const NkPort *port = &program->inputs.items[index];
+    nnkiln_tensor *tensor = &session->inputs[index];
+    *tensor = (nnkiln_tensor){.element = port->info.element, .rank = port->info.rank};
+    for (int i = 0; i < tensor->rank; i++)
+        tensor->shape[i] = port->sizes[i].in_slot
+                               ? program->symbols.items[port->sizes[i].value].range.typical
+                               : port->sizes[i].value;
+    tensor->data = nk_allocate(context, nnkiln_tensor_bytes(tensor), 1);
+    NkElement element = (NkElement)tensor->element;
+    for (int64_t i = 0, count = element_count(tensor); i < count && nk_is_real(element); i++)
+        nk_write(element, (char *)tensor->data + i * nk_element_bytes(element), 0,
+                 &(NkNumber){(double)(nk_hash(0, &i, sizeof i) >> 11) * 0x1p-53}, 1);
+}
+
+static int by_value(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double *values, int count) {
+    qsort(values, (size_t)count, sizeof *values, by_value);
+    return values[count / 2];
+}
+
+static double time_run(NkContext *context, const Session *session) {
+    double start = nk_seconds();
+    check(context,
+          nnkiln_run(session->instance, session->inputs, session->outputs, context->error));
+    return nk_seconds() - start;
+}
+
+static void measure_latency(const Arguments *arguments, const Session *session, cJSON *report) {
+    NkContext *context = arguments->context;
+    double first = time_run(context, session), warm = time_run(context, session);
+    int runs =
+        arguments->runs ? arguments->runs : (int)fmin(fmax(1 / warm, MIN_RUNS), MAX_DEFAULT_RUNS);
+    double *times = NK_NEW(context, double, runs);
+    for (int i = 0; i < runs; i++) times[i] = time_run(context, session);
+    double middle = median(times, runs), slow = times[(int64_t)runs * 9 / 10];
+    cJSON_AddNumberToObject(report, "runs", runs);
+    cJSON_AddNumberToObject(report, "median_ms", middle * 1e3);
+    cJSON_AddNumberToObject(report, "min_ms", times[0] * 1e3);
+    cJSON_AddNumberToObject(report, "p90_ms", slow * 1e3);
+    cJSON_AddNumberToObject(report, "first_run_ms", first * 1e3);
+    if (!arguments->json)
+        printf("latency  %.4g ms median, %.4g min, %.4g p90, over %d runs; the first took %.4g\n",
+               middle * 1e3, times[0] * 1e3, slow * 1e3, runs, first * 1e3);
+}
+
+static void report_memory(const Arguments *arguments, const Session *session, cJSON *report) {
+    NkContext *context = arguments->context;
+    size_t weights = nnkiln_model_weight_bytes(session->model),
+           arena = nnkiln_instance_arena_bytes(session->instance);
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    size_t peak = (size_t)usage.ru_maxrss * 1024;
+    cJSON_AddNumberToObject(report, "weight_bytes", (double)weights);
+    cJSON_AddNumberToObject(report, "arena_bytes", (double)arena);
+    cJSON_AddNumberToObject(report, "peak_process_bytes", (double)peak);
+    if (!arguments->json)
+        printf("memory   %s of weights, %s of arena; the process peaked at %s\n",
+               bytes_text(context, weights), bytes_text(context, arena), bytes_text(context, peak));
+}
+
+static nnkiln_layer_profile *median_profile(NkContext *context, const Session *session, int count,
+                                            int runs) {
+    nnkiln_layer_profile *layers = NK_NEW(context, nnkiln_layer_profile, count);
+    double *times = NK_NEW(context, double, (int64_t)count *runs);
+    for (int run = 0; run < runs; run++) {
+        check(context, nnkiln_profile(session->instance, session->inputs, session->outputs, layers,
+                                      context->error));
+        for (int i = 0; i < count; i++) times[(int64_t)i * runs + run] = layers[i].seconds;
+    }
+    for (int i = 0; i < count; i++) layers[i].seconds = median(times + (int64_t)i * runs, runs);
+    return layers;
+}
+
+static void report_profile(const Arguments *arguments, const Session *session, cJSON *report) {
+    NkContext *context = arguments->context;
+    int count = nnkiln_layer_count(session->model);
+    const nnkiln_layer_profile *layers = median_profile(
+        context, session, count,
+        (int)nk_size_min((int64_t)cJSON_GetObjectItem(report, "runs")->valuedouble, PROFILE_RUNS));
+    cJSON *array = cJSON_AddArrayToObject(report, "layers");
+    double total = 0;
+    for (int i = 0; i < count; i++) total += layers[i].seconds;
+    if (!arguments->json)
+        printf("\n%10s %6s %8s  %-13s %-20s %s\n", "us", "%", "GFLOP/s", "kernel", "output",
+               "layer");
+    for (const nnkiln_layer_profile *layer = layers; layer < layers + count; layer++) {
+        cJSON *entry = add_entry(array);
+        add_text(context, entry, "name", layer->name);
+        add_text(context, entry, "kernel", layer->kernel);
+        add_shape(entry, layer->output.shape, layer->output.rank);
+        cJSON_AddNumberToObject(entry, "ms", layer->seconds * 1e3);
+        cJSON_AddNumberToObject(entry, "multiply_adds", layer->multiply_adds);
+        if (arguments->json) continue;
+        printf("%10.2f %6.1f %8s  %-13s %-20s %s\n", layer->seconds * 1e6,
+               100 * layer->seconds / total,
+               layer->multiply_adds > 0
+                   ? nk_format(context, "%.0f", 2e-9 * layer->multiply_adds / layer->seconds)
+                   : "",
+               layer->kernel, nk_sizes_text(context, layer->output.shape, layer->output.rank),
+               nk_printable(context, layer->name));
+    }
+}
+
+static void report_setup(const Arguments *arguments, const Session *session, double load_seconds,
+                         cJSON *report) {
+    NkContext *context = arguments->context;
+    const char *engine = arguments->c_engine ? "c" : "vm",
+               *instruction_set = nnkiln_model_instruction_set(session->model);
+    cJSON *inputs = cJSON_AddArrayToObject(report, "inputs");
+    for (int i = 0; i < session->input_count; i++) {
+        const nnkiln_tensor *input = &session->inputs[i];
+        const char *name = nnkiln_input(session->module, i)->name;
+        cJSON *entry = add_entry(inputs);
+        add_text(context, entry, "name", name);
+        add_shape(entry, input->shape, input->rank);
+        if (!arguments->json)
+            printf("input    %s %s\n", nk_printable(context, name),
+                   nk_sizes_text(context, input->shape, input->rank));
+    }
+    add_text(context, report, "engine", engine);
+    add_text(context, report, "instruction_set", instruction_set);
+    cJSON_AddNumberToObject(report, "threads", arguments->threads);
+    cJSON_AddNumberToObject(report, "load_ms", load_seconds * 1e3);
+    if (!arguments->json)
+        printf("engine   %s on %s, %d thread%s, loaded in %.4g ms\n", engine, instruction_set,
+               arguments->threads, arguments->threads > 1 ? "s" : "", load_seconds * 1e3);
+}
+
+void command_bench(Arguments *arguments) {
+    NkContext *context = arguments->context;
+    if (arguments->profile && arguments->c_engine)
+        fail_usage(arguments,
+                   "--profile times layers on the VM, which has the same kernels; drop --engine c");
+    double start = nk_seconds();
+    Session *session = open_model(arguments, arguments->files.items[0], false);
+    start_engine(arguments, session);
+    double load_seconds = nk_seconds() - start;
+    read_inputs(arguments, session);
+    for (int i = 0; i < session->input_count; i++)
+        if (!session->inputs[i].data) invent_input(context, session, i);
+    allocate_outputs(arguments, session);
+    cJSON *report = new_report(context);
+    report_setup(arguments, session, load_seconds, report);
+    measure_latency(arguments, session, report);
+    report_memory(arguments, session, report);
+    if (arguments->profile) report_profile(arguments, session, report);
+    if (arguments->json) print_report(context, report);
+}

@@ -1,0 +1,79 @@
+/* The nnkiln command. A subcommand runs in one context, and fails by unwinding to main. */
+#ifndef NK_CLI_CLI_H
+#define NK_CLI_CLI_H
+
+#include "base/file.h"
+#include "base/text.h"
+#include "nnkiln/compiler.h"
+
+#include <cjson/cJSON.h>
+#include <stdio.h>
+
+typedef struct Arguments {
+    NkContext *context;
+    const char *command;
+    NK_LIST(const char *) files;
+    NK_LIST(nnkiln_shape_option) shapes;
+    NK_LIST(nnkiln_dimension_option) dimensions;
+    NK_LIST(nnkiln_pin_option) pins;
+    const char *output, *name, *target;
+    int threads, runs;
+    nnkiln_weights weights;
+    bool c_engine, json, profile, graph, bytecode, unoptimized, help;
+    bool bad_usage;
+} Arguments;
+
+/* arguments.c */
+void parse_arguments(Arguments *arguments, int count, char **values);
+void print_options(const char *command);
+_Noreturn void fail_usage(Arguments *arguments, const char *format, ...) NK_PRINTF(2, 3);
+
+/* session.c */
+typedef struct Session {
+    nnkiln_module *module;
+    nnkiln_model *model;
+    nnkiln_instance *instance;
+    nnkiln_tensor *inputs, *outputs;
+    int input_count, output_count;
+} Session;
+
+/* Passes on the failure of a library call that was given context->error. */
+void check(NkContext *context, nnkiln_status status);
+Session *open_model(Arguments *arguments, const char *path, bool fix_batch);
+void start_engine(Arguments *arguments, Session *session);
+/* From the files after the model. An input that none supplies keeps NULL data. */
+void read_inputs(Arguments *arguments, Session *session);
+void allocate_outputs(Arguments *arguments, Session *session);
+
+/* tensor_files.c */
+typedef struct NamedTensor {
+    const char *name; /* NULL or empty if the file has none */
+    nnkiln_tensor value;
+} NamedTensor;
+typedef NK_LIST(NamedTensor) NamedTensors;
+
+/* .npy, .npz or ONNX's .pb, recognised by content. */
+NamedTensors read_tensors(NkContext *context, const char *path);
+/* npy.c */
+bool is_npy(NkBytes bytes);
+nnkiln_tensor parse_npy(NkContext *context, NkBytes bytes);
+void write_npy(NkContext *context, NkOutput *output, nnkiln_tensor tensor);
+/* convert.c: floating-point values round, and any other change of value is an error. */
+nnkiln_tensor convert_tensor(NkContext *context, nnkiln_tensor tensor, nnkiln_element element);
+double element_at(const nnkiln_tensor *tensor, int64_t index);
+int64_t element_count(const nnkiln_tensor *tensor);
+
+/* report.c */
+cJSON *new_report(NkContext *context);
+void add_text(NkContext *context, cJSON *object, const char *key, const char *text);
+cJSON *add_entry(cJSON *array);
+void add_shape(cJSON *object, const int64_t *shape, int rank);
+void print_report(NkContext *context, const cJSON *report);
+const char *bytes_text(NkContext *context, size_t bytes);
+
+void command_compile(Arguments *arguments);
+void command_run(Arguments *arguments);
+void command_bench(Arguments *arguments);
+void command_inspect(Arguments *arguments);
+
+#endif

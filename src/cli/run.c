@@ -1,0 +1,96 @@
+/* nnkiln run */
+#include "base/table.h"
+#include "cli/cli.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { SHOWN_VALUES = 10, JSON_VALUES = 4096 };
+
+/* A name that stays inside the folder, and differs from the others even where case does not count.
+ */
+static const char *file_for(NkContext *context, NkTable *taken, const char *name) {
+    char *stem = nk_format(context, "%.200s", *name ? name : "_");
+    for (char *c = stem; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == '/' || *c == '\\' || (c == stem && *c == '.'))
+            *c = '_';
+    for (int copy = 1;; copy++) {
+        const char *file = copy == 1 ? nk_format(context, "%s.npy", stem)
+                                     : nk_format(context, "%s_%d.npy", stem, copy);
+        char *key = nk_format(context, "%s", file);
+        for (char *c = key; *c; c++) *c = (char)tolower((unsigned char)*c);
+        void **entry = nk_entry(context, taken, key, strlen(key));
+        if (!*entry) return *entry = key, file;
+    }
+}
+
+static const char **save_outputs(NkContext *context, const Session *session, const char *folder) {
+    const char **paths = NK_NEW(context, const char *, session->output_count);
+    NkOutput **outputs = NK_NEW(context, NkOutput *, session->output_count);
+    NkTable taken = {0};
+    if (!*folder) nk_fail(context, NNKILN_BAD_OPTION, "the output folder has no name");
+    nk_make_directory(context, folder, 0777);
+    for (int i = 0; i < session->output_count; i++) {
+        paths[i] = nk_format(context, "%s/%s", folder,
+                             file_for(context, &taken, nnkiln_output(session->module, i)->name));
+        write_npy(context, outputs[i] = nk_output_open(context, paths[i]), session->outputs[i]);
+        nk_output_close(outputs[i]);
+    }
+    for (int i = 0; i < session->output_count; i++) nk_output_publish(outputs[i]);
+    return paths;
+}
+
+static void print_output(NkContext *context, const char *name, const nnkiln_tensor *tensor,
+                         const char *path) {
+    int64_t count = element_count(tensor), largest = 0;
+    printf("%s: %s%s", nk_printable(context, name), nnkiln_element_name(tensor->element),
+           nk_sizes_text(context, tensor->shape, tensor->rank));
+    if (path) printf(" in %s", path);
+    for (int64_t i = 0; i < count && i < SHOWN_VALUES; i++)
+        printf("%s%.7g", i ? " " : "\n  ", element_at(tensor, i));
+    for (int64_t i = 1; i < count; i++)
+        if (element_at(tensor, i) > element_at(tensor, largest)) largest = i;
+    if (count > SHOWN_VALUES)
+        printf(" ... (largest: %.7g at %lld)", element_at(tensor, largest), (long long)largest);
+    printf("\n");
+}
+
+static void report_output(NkContext *context, cJSON *entry, const char *name,
+                          const nnkiln_tensor *tensor, const char *path) {
+    add_text(context, entry, "name", name);
+    add_text(context, entry, "type", nnkiln_element_name(tensor->element));
+    add_shape(entry, tensor->shape, tensor->rank);
+    if (path) add_text(context, entry, "file", path);
+    if (element_count(tensor) > JSON_VALUES) return;
+    cJSON *values = cJSON_AddArrayToObject(entry, "values");
+    for (int64_t i = 0; i < element_count(tensor); i++)
+        cJSON_AddItemToArray(values, cJSON_CreateNumber(element_at(tensor, i)));
+}
+
+void command_run(Arguments *arguments) {
+    NkContext *context = arguments->context;
+    Session *session = open_model(arguments, arguments->files.items[0], false);
+    read_inputs(arguments, session);
+    for (int i = 0; i < session->input_count; i++) {
+        const char *name = nnkiln_input(session->module, i)->name;
+        if (!session->inputs[i].data)
+            nk_fail(context, NNKILN_BAD_INPUT, "input '%s' is missing; give it as %s=FILE", name,
+                    name);
+    }
+    start_engine(arguments, session);
+    allocate_outputs(arguments, session);
+    check(context,
+          nnkiln_run(session->instance, session->inputs, session->outputs, context->error));
+    context->file = NULL;
+    const char **paths =
+        arguments->output ? save_outputs(context, session, arguments->output) : NULL;
+    cJSON *report = new_report(context), *outputs = cJSON_AddArrayToObject(report, "outputs");
+    for (int i = 0; i < session->output_count; i++) {
+        const char *name = nnkiln_output(session->module, i)->name, *path = paths ? paths[i] : NULL;
+        if (arguments->json)
+            report_output(context, add_entry(outputs), name, &session->outputs[i], path);
+        else
+            print_output(context, name, &session->outputs[i], path);
+    }
+    if (arguments->json) print_report(context, report);
+}

@@ -1,0 +1,123 @@
+/* A model opened as the options say, with its inputs and outputs. */
+#include "cli/cli.h"
+
+#include <string.h>
+#include <unistd.h>
+
+void check(NkContext *context, nnkiln_status status) {
+    if (status) nk_fail(context, status, "%s", context->error->message);
+}
+
+static void close_session(void *data) {
+    Session *session = data;
+    nnkiln_instance_free(session->instance);
+    nnkiln_model_free(session->model);
+    nnkiln_module_free(session->module);
+}
+
+Session *open_model(Arguments *arguments, const char *path, bool fix_batch) {
+    NkContext *context = arguments->context;
+    Session *session = NK_NEW(context, Session, 1);
+    nnkiln_options options = {arguments->shapes.items,
+                              arguments->shapes.count,
+                              arguments->dimensions.items,
+                              arguments->dimensions.count,
+                              arguments->pins.items,
+                              arguments->pins.count,
+                              fix_batch,
+                              .unoptimized = arguments->unoptimized};
+    nk_defer(context, close_session, session);
+    check(context, nnkiln_compile_file(path, &options, &session->module, context->error));
+    session->input_count = nnkiln_input_count(session->module),
+    session->output_count = nnkiln_output_count(session->module);
+    session->inputs = NK_NEW(context, nnkiln_tensor, session->input_count);
+    session->outputs = NK_NEW(context, nnkiln_tensor, session->output_count);
+    return session;
+}
+
+void start_engine(Arguments *arguments, Session *session) {
+    NkContext *context = arguments->context;
+    check(context, arguments->c_engine
+                       ? nnkiln_model_build(session->module, arguments->target, arguments->threads,
+                                            &session->model, context->error)
+                       : nnkiln_model_create(session->module, arguments->target, &session->model,
+                                             context->error));
+    check(context, nnkiln_instance_create(session->model, arguments->threads, &session->instance,
+                                          context->error));
+}
+
+static int find_input(const Session *session, const char *name) {
+    for (int i = 0; name && i < session->input_count; i++)
+        if (!strcmp(nnkiln_input(session->module, i)->name, name)) return i;
+    return -1;
+}
+
+static _Noreturn void no_such_input(NkContext *context, const Session *session, const char *name) {
+    NkText names = nk_text(context);
+    for (int i = 0; i < session->input_count; i++)
+        nk_print(&names, "%s'%s'", i ? ", " : "", nnkiln_input(session->module, i)->name);
+    nk_fail(context, NNKILN_BAD_INPUT, "there is no input '%s'; the model has %s", name,
+            names.length ? names.data : "none");
+}
+
+static void set_input(NkContext *context, Session *session, int index, nnkiln_tensor value) {
+    const nnkiln_port *port = nnkiln_input(session->module, index);
+    if (session->inputs[index].data)
+        nk_fail(context, NNKILN_BAD_INPUT, "input '%s' is given twice", port->name);
+    context->where = nk_format(context, "input '%s'", port->name);
+    session->inputs[index] = convert_tensor(context, value, port->element);
+    context->where = NULL;
+}
+
+/* Both names and paths may hold '='. Returns the input's position, or -1 for a bare path. */
+static int split_argument(NkContext *context, const Session *session, const char **path) {
+    const char *text = *path;
+    for (const char *equals = strchr(text, '='); equals; equals = strchr(equals + 1, '=')) {
+        int index = find_input(session, nk_format(context, "%.*s", (int)(equals - text), text));
+        if (index >= 0) return *path = equals + 1, index;
+    }
+    if (strchr(text, '=') && access(text, F_OK))
+        no_such_input(context, session, nk_format(context, "%.*s", (int)strcspn(text, "="), text));
+    return -1;
+}
+
+/* Tensors go to the input they name. The rest fill the free inputs in order. */
+void read_inputs(Arguments *arguments, Session *session) {
+    NkContext *context = arguments->context;
+    NamedTensors unnamed = {0};
+    for (int i = 1; i < arguments->files.count; i++) {
+        const char *path = arguments->files.items[i];
+        int chosen = split_argument(context, session, &path);
+        NamedTensors tensors = read_tensors(context, path);
+        if (chosen >= 0 && tensors.count != 1)
+            nk_fail(context, NNKILN_BAD_INPUT, "'%s' holds %d tensors, so it cannot be one input",
+                    path, tensors.count);
+        for (int j = 0; j < tensors.count; j++) {
+            NamedTensor tensor = tensors.items[j];
+            int index = chosen >= 0 ? chosen : find_input(session, tensor.name);
+            if (index >= 0)
+                set_input(context, session, index, tensor.value);
+            else if (tensors.count > 1 && strncmp(tensor.name, "arr_", 4) != 0)
+                no_such_input(context, session, tensor.name);
+            else
+                NK_PUSH(context, unnamed, tensor);
+        }
+    }
+    for (int i = 0, next = 0; i < unnamed.count; i++) {
+        while (next < session->input_count && session->inputs[next].data) next++;
+        if (next == session->input_count)
+            nk_fail(context, NNKILN_BAD_INPUT,
+                    "there are too many tensors: the model has %d inputs", session->input_count);
+        set_input(context, session, next, unnamed.items[i].value);
+    }
+}
+
+void allocate_outputs(Arguments *arguments, Session *session) {
+    NkContext *context = arguments->context;
+    context->file = arguments->files.items[0];
+    check(context, nnkiln_infer_shapes(session->instance, session->inputs, session->outputs,
+                                       context->error));
+    for (int i = 0; i < session->output_count; i++)
+        session->outputs[i].data =
+            nk_allocate(context, nnkiln_tensor_bytes(&session->outputs[i]), 1);
+}
