@@ -1,4 +1,4 @@
-"""The benchmark's models, their inputs, and what counts as a right answer."""
+"""The benchmark's models and their inputs."""
 
 import os
 from dataclasses import dataclass, field
@@ -12,9 +12,6 @@ from numpy.typing import NDArray
 ROOT = Path(__file__).resolve().parent.parent
 MODELS = Path(os.environ.get("NNKILN_MODELS", ROOT / "build" / "models"))
 EXPORTED = Path(os.environ.get("NNKILN_EXPORTED", ROOT / "build" / "exported"))
-
-# The largest error allowed, as a share of the reference's largest value.
-TOLERANCE = 1e-4
 
 Feed = dict[str, NDArray[Any]]
 
@@ -78,12 +75,3 @@ def make_feed(entry: Entry, seed: int = 0) -> Feed:
         else:
             feed[port.name] = random.integers(0, 256, shape).astype(dtype)
     return feed
-
-
-def relative_error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
-    """The largest difference, as a share of the largest expected value."""
-    if actual.shape != expected.shape or actual.dtype != expected.dtype:
-        return float("inf")
-    difference = np.abs(actual.astype(np.float64) - expected).max(initial=0)
-    error = float(difference / max(float(np.abs(expected).max(initial=0)), 1e-30))
-    return float("inf") if np.isnan(error) else error

@@ -1,0 +1,90 @@
+# A thin front for CMake. On Debian, each target installs what it needs.
+NNKILN_MODELS ?= $(CURDIR)/build/models
+NNKILN_EXPORTED ?= $(CURDIR)/build/exported
+export NNKILN_MODELS NNKILN_EXPORTED
+
+VENV ?= $(CURDIR)/build/venv
+EXPORT_VENV ?= $(CURDIR)/build/export-venv
+PYTHON = $(VENV)/bin/python
+INSTALL = scripts/install_packages.sh
+CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
+WITH_TESTS = -DNNKILN_TESTS=ON -DNNKILN_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
+C_FILES = $(shell find include src python tests bench examples -name '*.[ch]')
+ON_X86 = $(filter x86_64,$(shell uname -m))
+pytest = NNKILN_BUILD=$(CURDIR)/build/$(1) PYTHONPATH=$(CURDIR)/build/$(1)/python $(PYTHON) -m pytest -q -n auto
+
+.PHONY: all demo test test-sanitize test-slow lint format bench models exported clean build-tools test-build
+
+all: build-tools
+	$(CONFIGURE) -B build/release
+	cmake --build build/release --target nnkiln_cli
+
+demo: all
+	build/release/nnkiln compile examples/digits/digits.onnx -o build/demo --dim batch=1 --target native
+	cd build/demo && $(CC) -O2 -c *.c
+	$(CC) -O2 -Ibuild/demo examples/digits/main.c build/demo/*.o -lm -o build/demo/classify
+	@build/demo/classify < examples/digits/sample.txt
+	@size build/demo/*.o | awk 'NR > 1 { sum[$$6 ~ /weights/] += $$4 } \
+	    END { print "code     " sum[0] " bytes, and " sum[1] " of weights" }'
+
+test: test-build models
+	ctest --test-dir build/release --output-on-failure
+	$(call pytest,release)
+
+test-sanitize: test-build models
+	$(CONFIGURE) -B build/sanitize $(WITH_TESTS) -DNNKILN_SANITIZE=ON
+	cmake --build build/sanitize
+	ctest --test-dir build/sanitize --output-on-failure
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
+	    ASAN_OPTIONS=detect_leaks=0 $(call pytest,sanitize) -m 'not slow and not toolchain' -n 0
+
+test-slow: test-build exported
+	$(call pytest,release) -m slow
+
+bench: test-build exported
+	$(VENV)/bin/pip install -q --upgrade onnxruntime openvino
+	PYTHONPATH=build/release/python $(PYTHON) bench/compare.py
+
+lint: test-build
+	@$(INSTALL) clang-format clang-tidy
+	clang-format --dry-run --Werror $(C_FILES)
+	PYTHONPATH=build/release/python $(PYTHON) scripts/run_clang_tidy.py
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+format: $(VENV)/installed
+	clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff format .
+
+models: $(VENV)/installed
+	$(PYTHON) scripts/download_models.py $(NNKILN_MODELS)
+
+exported: models $(EXPORT_VENV)/installed
+	$(EXPORT_VENV)/bin/python bench/export_models.py $(NNKILN_MODELS)/photos $(NNKILN_EXPORTED)
+
+clean:
+	rm -rf build
+
+build-tools:
+	@$(INSTALL) gcc libc6-dev binutils cmake ninja-build pkgconf libcjson-dev libzip-dev
+
+test-build: build-tools $(VENV)/installed
+	@$(INSTALL) libcmocka-dev clang g++ qemu-user $(if $(ON_X86),gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+	$(CONFIGURE) -B build/release $(WITH_TESTS)
+	cmake --build build/release
+ifneq ($(ON_X86),)
+	$(CONFIGURE) -B build/aarch64 --toolchain cmake/aarch64.cmake -DNNKILN_CLI=OFF -DNNKILN_TESTS=ON
+	cmake --build build/aarch64 --target run_module
+endif
+
+$(VENV)/installed: requirements-dev.txt
+	@$(INSTALL) python3-dev python3-venv ca-certificates
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install -q -r requirements-dev.txt
+	touch $@
+
+$(EXPORT_VENV)/installed:
+	python3 -m venv $(EXPORT_VENV)
+	$(EXPORT_VENV)/bin/pip install -q torch torchvision timm transformers onnx pillow
+	touch $@
