@@ -95,7 +95,7 @@ NK_INLINE void nk_finish_pixels(const NkCall *call, const NkBand *band, ptrdiff_
                                 NkSpan channels) {
     if (!call->layer->plan.expression) return;
     NkPlane plane = nk_band_plane(call, band, y);
-    call->evaluate(call, &plane, &(NkRegion){pixels, channels});
+    nk_evaluate_region(call, &plane, (NkRegion){pixels, channels});
 }
 
 /* Gives each worker rows, in multiples of `row_unit`, or else channels if `channel_unit` is set. */

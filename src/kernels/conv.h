@@ -97,13 +97,25 @@ static void nk_conv_groups(const NkCall *call, const NkBand *band, const NkConvS
     p->a = first_group;
 }
 
-/* Folded pixels may overhang the row, so they go through scratch. */
+/* Folded pixels go through scratch if they overhang the row, or the output has gaps. */
 static void nk_conv_folded(const NkCall *call, const NkBand *band, const NkConvShape *shape,
                            NkProduct *p, NkSpan rows, NkSpan pixels) {
     p->initial = call->packed, p->b = call->packed + shape->columns;
     p->columns = p->c_stride = shape->fold * shape->outputs;
-    p->c = band->scratch;
+    p->low = call->layer->plan.low, p->high = call->layer->plan.high;
+    bool direct = p->line.size * shape->fold == nk_length(pixels) &&
+                  band->out.pixel == shape->outputs &&
+                  (nk_length(rows) == 1 ||
+                   (nk_length(pixels) == band->out.width && nk_rows_adjoin(call, band)));
+    p->c = direct ? nk_image_row(&band->out, rows.begin) + pixels.begin * shape->outputs
+                  : band->scratch;
     nk_multiply(p);
+    if (direct) {
+        nk_finish_pixels(call, band, rows.begin,
+                         (NkSpan){pixels.begin, pixels.begin + p->rows * shape->fold},
+                         band->channels);
+        return;
+    }
     for (ptrdiff_t y = rows.begin; y < rows.end; y++) {
         const float *from = p->c + (y - rows.begin) * p->line.size * p->c_stride;
         float *to = nk_image_row(&band->out, y) + pixels.begin * band->out.pixel;

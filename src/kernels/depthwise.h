@@ -29,6 +29,7 @@ NK_INLINE void nk_slide(vf *sums, const float *in, ptrdiff_t offset, ptrdiff_t p
     for (int k = 0; k < width; k++) taps[k] = vf_load(weights + k * NK_PANEL);
     NK_UNROLL
     for (int j = 0; j < (NK_DEPTHWISE_PIXELS - 1) * stride + width; j++, offset += pixel) {
+        NK_OPAQUE(offset);
         if (!(inside >> j & 1)) continue;
         vf x = vf_load_n(in + offset, lanes);
         NK_UNROLL
@@ -71,10 +72,12 @@ NK_INLINE void nk_depthwise_tile(const NkDepthwiseRow *row, ptrdiff_t x, ptrdiff
     }
     const ptrdiff_t pixel = row->out_pixel;
     float *out = row->out + x * pixel + channel;
-    vf low = vf_set(row->low), high = vf_set(row->high);
+    nk_clamp_all(sums, NK_DEPTHWISE_PIXELS, row->low, row->high);
     NK_UNROLL
-    for (int i = 0; i < NK_DEPTHWISE_PIXELS; i++)
-        if (i < pixels) vf_store_n(out + i * pixel, vf_clamp(sums[i], low, high), lanes);
+    for (ptrdiff_t i = 0, at = 0; i < NK_DEPTHWISE_PIXELS; i++, at += pixel) {
+        NK_OPAQUE(at);
+        if (i < pixels) vf_store_n(out + at, sums[i], lanes);
+    }
 }
 
 NK_INLINE void nk_depthwise_tiles(const NkDepthwiseRow *row, const int width, const int stride) {

@@ -12,10 +12,13 @@
 #define NK_INLINE static inline __attribute__((always_inline, unused))
 #define NK_SHARED static __attribute__((noinline, unused))
 #define NK_PREFETCH(address) __builtin_prefetch((const void *)(address), 0, 2)
+/* Hides where a value came from, so that it is kept in a register and not worked out again. */
+#define NK_OPAQUE(value) __asm__("" : "+r"(value))
 #else
 #define NK_INLINE static inline
 #define NK_SHARED static
 #define NK_PREFETCH(address) ((void)(address))
+#define NK_OPAQUE(value) ((void)0)
 #endif
 
 #if defined(__clang__)

@@ -115,6 +115,18 @@ NK_INLINE void *nk_at(const NkCall *call, int operand, int rank, ptrdiff_t index
 
 NK_INLINE ptrdiff_t nk_length(NkSpan span) { return span.end - span.begin; }
 
+/* Runs the layer's expression. Rows that follow each other in every operand become one, which
+ * fills the vectors whatever the width. */
+NK_INLINE void nk_evaluate_region(const NkCall *call, const NkPlane *plane, NkRegion region) {
+    ptrdiff_t width = region.columns.end;
+    bool dense = !region.columns.begin;
+    for (int i = 0; dense && i < call->layer->operand_count;
+         i = i ? i + 1 : call->layer->first_extra)
+        dense = plane->stride[i] == width && nk_inner(call, i, 0).stride == 1;
+    if (dense) region = (NkRegion){{0, 1}, {region.rows.begin * width, region.rows.end * width}};
+    call->evaluate(call, plane, &region);
+}
+
 /* A worker's part of `total`, cut at multiples of `unit`. */
 NK_INLINE NkSpan nk_share(const NkWorker *worker, ptrdiff_t total, ptrdiff_t unit) {
     if (worker->count == 1) return (NkSpan){0, total};

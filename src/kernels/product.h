@@ -22,7 +22,6 @@ typedef struct NkProduct {
     /* C = clamp(initial + A B + residual). A bias is an `initial` with stride 0. */
     const float *initial, *residual;
     ptrdiff_t initial_stride, residual_stride;
-    bool clamps;
     float low, high;
     /* An expression to run on each finished block, whose column 0 is `first_column` there. */
     const NkCall *call;
@@ -33,95 +32,119 @@ typedef struct NkProduct {
 /* Progress down one strip of columns. */
 typedef struct NkStrip {
     ptrdiff_t row, column;
-    ptrdiff_t a_offset, in_line;
+    ptrdiff_t a_offset, left_in_line;
+    const float *b;
     int lanes; /* of the last vector */
-    /* At batch 1 weights are cold, so each strip fetches the next one's as it goes. */
-    uintptr_t ahead, ahead_step;
+    /* A row of A is `runs` runs of `run` adjacent elements. Short runs are better read through a
+     * list of every element's offset. */
+    ptrdiff_t runs, run;
+    NkAxis loops[3];
+    const ptrdiff_t *offsets;
+    /* At batch 1 weights are cold, so each tile fetches a panel of the next strip as it goes. */
+    ptrdiff_t ahead, last_ahead;
 } NkStrip;
 
-enum { NK_TILE_ROWS = 8, NK_TILE_VECTORS = 4 };
+enum { NK_TILE_ROWS = 8, NK_TILE_VECTORS = 4, NK_SHORT_RUN = 16, NK_MAX_OFFSETS = 768 };
 
 NK_INLINE int nk_tile_rows(int vectors) {
     return (int)nk_min((NK_REGISTERS - vectors - 1) / vectors, NK_TILE_ROWS);
 }
 
-NK_INLINE void nk_tile_add(vf sums[][NK_TILE_VECTORS], const float *from, ptrdiff_t stride,
-                           int lanes, const int rows, const int vectors, const bool first) {
+NK_INLINE void nk_tile_add(vf *sums, const float *from, ptrdiff_t stride, int lanes, const int rows,
+                           const int vectors, const bool first) {
     NK_UNROLL
     for (int r = 0; r < rows; r++) {
         NK_UNROLL
         for (int v = 0; v < vectors; v++) {
             vf x = vf_load_n(from + v * NK_LANES, v == vectors - 1 ? lanes : NK_LANES);
-            sums[r][v] = first ? x : vf_add(sums[r][v], x);
+            sums[r * vectors + v] = first ? x : vf_add(sums[r * vectors + v], x);
         }
         from += stride;
     }
 }
 
-NK_INLINE void nk_tile_accumulate(const NkProduct *p, NkStrip *strip, vf sums[][NK_TILE_VECTORS],
-                                  const int rows, const int vectors) {
-    const float *a[NK_TILE_ROWS];
-    ptrdiff_t offset = strip->a_offset, in_line = strip->in_line;
+NK_INLINE void nk_tile_step(vf *sums, const float *const *a, ptrdiff_t k, const float *b,
+                            ptrdiff_t panel, ptrdiff_t ahead, const int rows, const int vectors) {
+    vf weights[NK_TILE_VECTORS];
+    if (rows * vectors > NK_TILE_ROWS) NK_PREFETCH((uintptr_t)b + (uintptr_t)ahead * sizeof *b);
+    NK_UNROLL
+    for (int v = 0; v < vectors; v++)
+        weights[v] = vf_load(b + v * NK_LANES / NK_PANEL * panel + v * NK_LANES % NK_PANEL);
     NK_UNROLL
     for (int r = 0; r < rows; r++) {
-        a[r] = p->a + offset + in_line * p->a_stride;
-        if (++in_line == p->line.size) in_line = 0, offset += p->line.stride;
+        vf x = vf_set(a[r][k]);
+        NK_UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[r * vectors + v] = vf_fma(x, weights[v], sums[r * vectors + v]);
     }
-    strip->a_offset = offset, strip->in_line = in_line;
-    const ptrdiff_t panel = p->panel_stride;
-    const float *b = p->b + strip->column / NK_PANEL * panel + strip->column % NK_PANEL;
-    uintptr_t ahead = strip->ahead;
-    for (ptrdiff_t i = 0; i < p->depth[0].size; i++) {
-        for (ptrdiff_t j = 0; j < p->depth[1].size; j++) {
-            ptrdiff_t k = i * p->depth[0].stride + j * p->depth[1].stride;
-            const float *end = b + p->depth[2].size * NK_PANEL;
-            for (; b != end; b += NK_PANEL, k += p->depth[2].stride) {
-                vf weights[NK_TILE_VECTORS];
-                NK_PREFETCH(ahead);
-                ahead += strip->ahead_step;
-                NK_UNROLL
-                for (int v = 0; v < vectors; v++)
-                    weights[v] =
-                        vf_load(b + v * NK_LANES / NK_PANEL * panel + v * NK_LANES % NK_PANEL);
-                NK_UNROLL
-                for (int r = 0; r < rows; r++) {
-                    vf x = vf_set(a[r][k]);
-                    NK_UNROLL
-                    for (int v = 0; v < vectors; v++)
-                        sums[r][v] = vf_fma(x, weights[v], sums[r][v]);
-                }
-            }
-        }
+}
+
+/* Steps three nested loops, and returns how far that moves. */
+NK_INLINE ptrdiff_t nk_next_run(const NkAxis *loops, ptrdiff_t *counts) {
+    if (++counts[1] < loops[2].size) return loops[2].stride;
+    ptrdiff_t back = (1 - counts[1]) * loops[2].stride;
+    counts[1] = 0;
+    if (++counts[0] < loops[1].size) return back + loops[1].stride;
+    back += (1 - counts[0]) * loops[1].stride;
+    counts[0] = 0;
+    return back + loops[0].stride;
+}
+
+NK_INLINE void nk_tile_accumulate(const NkProduct *p, NkStrip *strip, vf *sums, const int rows,
+                                  const int vectors) {
+    const float *a[NK_TILE_ROWS], *b = strip->b;
+    ptrdiff_t offset = strip->a_offset, left = strip->left_in_line;
+    NK_UNROLL
+    for (int r = 0; r < rows; r++) {
+        a[r] = p->a + offset;
+        NK_OPAQUE(a[r]);
+        offset += p->a_stride;
+        if (!--left) left = p->line.size, offset += p->line.stride - left * p->a_stride;
     }
-    strip->ahead = ahead;
+    strip->a_offset = offset, strip->left_in_line = left;
+    const ptrdiff_t panel = p->panel_stride, ahead = strip->ahead;
+    if (ahead < strip->last_ahead) strip->ahead += panel;
+    if (strip->offsets) {
+        for (const ptrdiff_t *k = strip->offsets, *end = k + strip->run; k != end;
+             k++, b += NK_PANEL)
+            nk_tile_step(sums, a, *k, b, panel, ahead, rows, vectors);
+        return;
+    }
+    for (ptrdiff_t runs = strip->runs, start = 0, counts[2] = {0, 0}; runs; runs--) {
+        for (ptrdiff_t k = start, end = k + strip->run; k != end; k++, b += NK_PANEL)
+            nk_tile_step(sums, a, k, b, panel, ahead, rows, vectors);
+        if (runs > 1) start += nk_next_run(strip->loops, counts);
+    }
 }
 
 NK_INLINE void nk_tile(const NkProduct *p, NkStrip *strip, const int rows, const int vectors) {
-    static const float zeros[NK_TILE_VECTORS * NK_LANES] = {0};
-    vf sums[NK_TILE_ROWS][NK_TILE_VECTORS];
-    const ptrdiff_t row = strip->row, column = strip->column;
-    nk_tile_add(sums, p->initial ? p->initial + row * p->initial_stride + column : zeros,
-                p->initial_stride, strip->lanes, rows, vectors, true);
+    vf sums[NK_TILE_ROWS * NK_TILE_VECTORS];
+    if (p->initial_stride) {
+        nk_tile_add(sums, p->initial + strip->row * p->initial_stride + strip->column,
+                    p->initial_stride, strip->lanes, rows, vectors, true);
+    } else {
+        static const float zeros[NK_TILE_VECTORS * NK_LANES] = {0};
+        nk_tile_add(sums, p->initial ? p->initial + strip->column : zeros, 0, strip->lanes, rows,
+                    vectors, true);
+    }
     nk_tile_accumulate(p, strip, sums, rows, vectors);
+    NK_OPAQUE(p); // or the compiler holds what follows in registers that the loop needs
+    NK_OPAQUE(strip);
+    const ptrdiff_t row = strip->row, column = strip->column, stride = p->c_stride;
     const int lanes = strip->lanes;
     if (p->residual)
         nk_tile_add(sums, p->residual + row * p->residual_stride + column, p->residual_stride,
                     lanes, rows, vectors, false);
-    if (p->clamps) {
-        NK_UNROLL
-        for (int i = 0; i < rows * vectors; i++)
-            sums[i / vectors][i % vectors] =
-                vf_clamp(sums[i / vectors][i % vectors], vf_set(p->low), vf_set(p->high));
-    }
-    const ptrdiff_t stride = p->c_stride;
+    nk_clamp_all(sums, rows * vectors, p->low, p->high);
     float *c = p->c + row * stride + column;
     NK_UNROLL
     for (int r = 0; r < rows; r++, c += stride) {
         NK_UNROLL
         for (int v = 0; v < vectors; v++)
-            vf_store_n(c + v * NK_LANES, sums[r][v], v == vectors - 1 ? lanes : NK_LANES);
+            vf_store_n(c + v * NK_LANES, sums[r * vectors + v],
+                       v == vectors - 1 ? lanes : NK_LANES);
     }
-    strip->row += rows;
+    strip->row = row + rows;
 }
 
 typedef void (*NkTiles)(const NkProduct *p, NkStrip *strip, ptrdiff_t count);
@@ -145,27 +168,44 @@ NK_INLINE int nk_strip_vectors(ptrdiff_t rows, ptrdiff_t column, ptrdiff_t vecto
     return (int)nk_min(vectors_left, NK_REGISTERS == 16 && NK_LANES > 1 ? 2 : 4);
 }
 
-static void nk_multiply_strip(const NkProduct *p, NkSpan rows, NkSpan columns, int vectors) {
+static void nk_multiply_strip(const NkProduct *p, NkStrip *strip, NkSpan rows, NkSpan columns,
+                              int vectors) {
 #define NK_ROW(rows, vectors) nk_tiles_##rows##x##vectors,
     static const NkTiles shapes[] = {NK_TILE_SHAPES(NK_ROW)};
 #undef NK_ROW
     const NkTiles *by_height = shapes + (ptrdiff_t)(vectors - 1) * NK_TILE_ROWS;
     int count = (int)nk_length(rows), tiles = 1, height = count, taller = 0;
-    NkStrip strip = {rows.begin, columns.begin, 0, rows.begin, 0, 0, 64};
     if (count > nk_tile_rows(vectors)) {
         tiles = (count - 1) / nk_tile_rows(vectors) + 1;
         height = count / tiles, taller = count % tiles;
-        strip.ahead_step = (uintptr_t)nk_min((vectors * NK_LANES * 4 + tiles - 1) / tiles, 64);
     }
-    if (rows.begin >= p->line.size) {
-        strip.a_offset = rows.begin / p->line.size * p->line.stride;
-        strip.in_line = rows.begin % p->line.size;
-    }
-    strip.lanes = (int)nk_length(columns) - (vectors - 1) * NK_LANES;
-    strip.ahead =
-        (uintptr_t)p->b + (uintptr_t)(nk_div_up(columns.end, NK_PANEL) * p->panel_stride) * 4;
-    if (taller) by_height[height](p, &strip, taller);
-    by_height[height - 1](p, &strip, tiles - taller);
+    ptrdiff_t line = rows.begin < p->line.size ? 0 : rows.begin / p->line.size,
+              in_line = rows.begin - line * p->line.size;
+    strip->row = rows.begin, strip->column = columns.begin;
+    strip->a_offset = line * p->line.stride + in_line * p->a_stride,
+    strip->left_in_line = p->line.size - in_line;
+    strip->b = p->b + columns.begin / NK_PANEL * p->panel_stride + columns.begin % NK_PANEL;
+    strip->lanes = (int)nk_length(columns) - (vectors - 1) * NK_LANES;
+    strip->ahead = nk_div_up(nk_length(columns), NK_PANEL) * p->panel_stride;
+    strip->last_ahead = strip->ahead + (NK_LANES == NK_PANEL ? 2 : 0) * p->panel_stride;
+    if (taller) by_height[height](p, strip, taller);
+    by_height[height - 1](p, strip, tiles - taller);
+}
+
+NK_INLINE void nk_find_runs(const NkProduct *p, NkStrip *strip, ptrdiff_t *offsets) {
+    const NkAxis *depth = p->depth;
+    bool adjacent = depth[2].stride == 1;
+    strip->loops[0] = adjacent ? (NkAxis){1, 0} : depth[0];
+    strip->loops[1] = depth[!adjacent], strip->loops[2] = depth[1 + !adjacent];
+    strip->run = adjacent ? depth[2].size : 1, strip->runs = nk_count(strip->loops, 3);
+    strip->offsets = NULL;
+    if (strip->runs < 2 || strip->run >= NK_SHORT_RUN || strip->runs * strip->run > NK_MAX_OFFSETS)
+        return;
+    strip->offsets = offsets;
+    for (ptrdiff_t i = 0, start = 0, counts[2] = {0, 0}; i < strip->runs;
+         i++, start += nk_next_run(strip->loops, counts))
+        for (ptrdiff_t k = 0; k < strip->run; k++) *offsets++ = start + k;
+    strip->run *= strip->runs;
 }
 
 /* The rows of a block stay in cache while each strip of B passes over them. Small weights are
@@ -174,11 +214,14 @@ NK_INLINE ptrdiff_t nk_block_rows(const NkProduct *p) {
     if (p->rows <= 24) return p->rows;
     ptrdiff_t depth = p->depth[0].size * p->depth[1].size * p->depth[2].size;
     ptrdiff_t floats = nk_min(nk_max(depth * p->columns, 4096), 98304);
-    ptrdiff_t limit = nk_max(floats / (p->depth[2].size + nk_min(p->columns, 128)), 24);
+    ptrdiff_t limit = nk_max(floats / (p->depth[2].size + nk_min(p->columns, 128)), 48);
     return nk_round_up(nk_even_block(p->rows, limit), NK_TILE_ROWS);
 }
 
 NK_SHARED void nk_multiply(const NkProduct *p) {
+    ptrdiff_t offsets[NK_MAX_OFFSETS];
+    NkStrip strip;
+    nk_find_runs(p, &strip, offsets);
     for (ptrdiff_t row = 0, block = nk_block_rows(p); row < p->rows; row += block) {
         NkSpan rows = {row, nk_min(row + block, p->rows)}, columns = {0, 0};
         while (columns.end < p->columns) {
@@ -186,11 +229,11 @@ NK_SHARED void nk_multiply(const NkProduct *p) {
             int vectors =
                 nk_strip_vectors(nk_length(rows), at, nk_div_up(p->columns - at, NK_LANES));
             columns = (NkSpan){at, nk_min(at + (ptrdiff_t)vectors * NK_LANES, p->columns)};
-            nk_multiply_strip(p, rows, columns, vectors);
+            nk_multiply_strip(p, &strip, rows, columns, vectors);
         }
         if (p->plane)
-            p->call->evaluate(p->call, p->plane,
-                              &(NkRegion){{p->first_row + rows.begin, p->first_row + rows.end},
+            nk_evaluate_region(p->call, p->plane,
+                               (NkRegion){{p->first_row + rows.begin, p->first_row + rows.end},
                                           {p->first_column, p->first_column + p->columns}});
     }
 }
@@ -206,7 +249,7 @@ NK_INLINE NkProduct nk_product(const float *a, NkAxis rows, NkAxis depth, const 
     p.b = b, p.panel_stride = depth.size * NK_PANEL;
     p.c = c, p.c_stride = c_stride;
     p.initial = p.residual = NULL, p.initial_stride = 0;
-    p.clamps = false, p.plane = NULL;
+    p.low = -INFINITY, p.high = INFINITY, p.plane = NULL;
     return p;
 }
 
@@ -216,7 +259,6 @@ NK_INLINE void nk_product_finishes(NkProduct *p, const NkCall *call, const NkPla
     const NkPlan *plan = &call->layer->plan;
     p->c_stride = plane->stride[0];
     p->c = plane->data[0] + row * p->c_stride + column;
-    p->clamps = plan->low > -INFINITY || plan->high < INFINITY;
     p->low = plan->low, p->high = plan->high;
     if (plan->residual) {
         p->residual_stride = plane->stride[plan->residual];

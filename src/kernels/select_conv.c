@@ -17,16 +17,18 @@ static ptrdiff_t output_size(const NkSelection *s, int axis) {
 static double product_cycles(const NkSelection *s, double rows, ptrdiff_t depth,
                              ptrdiff_t columns) {
     ptrdiff_t vectors = nk_div_up(columns, nk_target_lanes(s->target));
-    return rows * ((double)depth * (vectors == 1 ? 1.3 : (double)vectors) / FMAS_PER_CYCLE +
-                   2.0 * (double)vectors);
+    return rows * ((double)depth * (vectors == 1 ? 1.3 : (double)vectors) / FMAS_PER_CYCLE + 3 +
+                   (double)vectors);
 }
 
 static double direct_cycles(const NkSelection *s, ptrdiff_t fold) {
     NkConvShape shape = nk_conv_shape(s->call, fold);
     double rows =
         (double)output_size(s, NK_HEIGHT) * (double)nk_div_up(output_size(s, NK_WIDTH), fold);
-    double multiplying =
-        product_cycles(s, rows, shape.depth, fold * shape.outputs) * (fold > 1 ? 1.15 : 1);
+    double multiplying = product_cycles(s, rows, shape.depth, fold * shape.outputs) *
+                         (fold == 1                         ? 1
+                          : output_size(s, NK_WIDTH) % fold ? 1.15
+                                                            : 1.05);
     double loading = 4.0 * (double)shape.depth * (double)shape.columns / COLD_BYTES_PER_CYCLE;
     return window_of(s)->groups * fmax(multiplying, fold > 1 ? loading / 2 : loading);
 }

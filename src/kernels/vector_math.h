@@ -14,6 +14,18 @@ NK_INLINE vf vf_neg(vf a) { return vf_mul(a, vf_set(-1)); }
 NK_INLINE vf vf_clamp(vf a, vf low, vf high) { return vf_at_most(vf_at_least(a, low), high); }
 NK_INLINE vf vf_truth(vmask m) { return vf_select(m, vf_set(1), vf_set(0)); }
 
+/* Skips a bound that is infinite, since the operations compete with multiplications. */
+NK_INLINE void nk_clamp_all(vf *values, const int count, float low, float high) {
+    if (low > -INFINITY) {
+        NK_UNROLL
+        for (int i = 0; i < count; i++) values[i] = vf_at_least(values[i], vf_set(low));
+    }
+    if (high < INFINITY) {
+        NK_UNROLL
+        for (int i = 0; i < count; i++) values[i] = vf_at_most(values[i], vf_set(high));
+    }
+}
+
 /* A NaN in either argument gives NaN. */
 NK_INLINE vf vf_max(vf a, vf b) { return vf_select(vf_equal(b, b), vf_at_least(a, b), b); }
 NK_INLINE vf vf_min(vf a, vf b) { return vf_select(vf_equal(b, b), vf_at_most(a, b), b); }

@@ -43,8 +43,9 @@ typedef struct NkOnnxOperator {
 #define NK_ONNX_FAMILIES(X)                                                                        \
     X(math)                                                                                        \
     X(activations)                                                                                 \
-    X(shapes) X(indexing) X(products) X(windows) X(resize) X(reductions) X(normalization)          \
-        X(recurrent) X(quantization) X(control)
+    X(shapes)                                                                                      \
+    X(indexing) X(products) X(windows) X(resize) X(reductions) X(normalization) X(recurrent)       \
+        X(quantization) X(control)
 #define NK_ROW(family) extern const NkOnnxOperator nk_onnx_##family[];
 NK_ONNX_FAMILIES(NK_ROW)
 #undef NK_ROW
