@@ -70,6 +70,10 @@ NkNode *nk_pad(NkGraph *g, NkNode *x, int axis, NkDim before, NkDim after, NkPad
 
 /* elementwise.c */
 NkNode *nk_cast(NkGraph *g, NkNode *x, NkElement element);
+/* The same bits as another type of the same size. */
+NkNode *nk_bitcast(NkGraph *g, NkNode *x, NkElement element);
+/* The same tensor. The labels reach the user if this very node is an output. */
+NkNode *nk_labelled(NkGraph *g, NkNode *x, NkLabels labels);
 /* The inputs have one type, which the result keeps. */
 NkNode *nk_map(NkGraph *g, NkFunction function, NkNode *const *inputs, int count);
 #define NK_MAP(g, function, ...) nk_map(g, NK_FN_##function, NK_NODES(__VA_ARGS__))
@@ -99,6 +103,14 @@ typedef struct NkRecurrentInputs {
     NkNode *gates, *weights, *extra, *hidden, *state, *lengths;
 } NkRecurrentInputs;
 NkNode *nk_recurrent(NkGraph *g, NkRecurrentInputs inputs, NkCell cell);
+
+/* sequential.c */
+/* Each element's running total along one axis, itself included. */
+NkNode *nk_accumulate(NkGraph *g, NkNode *x, NkLines lines);
+/* The positions of the first `count` elements along an axis, in a stable sorted order. */
+NkNode *nk_sort(NkGraph *g, NkNode *x, int axis, NkDim count, bool largest_first);
+/* Operands as in kernels/suppress.h. */
+NkNode *nk_suppress(NkGraph *g, NkNode *order, NkNode *boxes, NkNode *limit, NkDim room);
 
 /* indexing.c. Negative indices count from the end. */
 NkNode *nk_gather(NkGraph *g, NkNode *data, NkNode *indices, int axis);

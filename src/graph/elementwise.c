@@ -21,6 +21,22 @@ NkNode *nk_cast(NkGraph *g, NkNode *x, NkElement element) {
         g, nk_finish(g, nk_node(g, NK_OP_cast, element, &narrow->shape, &narrow, 1)), &x->shape);
 }
 
+NkNode *nk_bitcast(NkGraph *g, NkNode *x, NkElement element) {
+    if (nk_element_bytes(element) != nk_element_bytes(x->element))
+        NK_INVALID(g, "%s and %s differ in size", nk_element_name(x->element),
+                   nk_element_name(element));
+    NkNode *node =
+        nk_is_constant(x) ? nk_clone(g, x, 0) : nk_node(g, NK_OP_retype, element, &x->shape, &x, 1);
+    node->element = element;
+    return nk_finish(g, node);
+}
+
+NkNode *nk_labelled(NkGraph *g, NkNode *x, NkLabels labels) {
+    NkNode *node = nk_bitcast(g, x, x->element);
+    node->labels = nk_duplicate(g->context, &labels, sizeof labels);
+    return node;
+}
+
 static NkNode *simplify_power(NkGraph *g, NkNode *x, double exponent) {
     if (exponent == 1) return x;
     if (exponent == 2) return NK_MAP(g, MUL, x, x);

@@ -18,11 +18,20 @@ typedef struct NkQuantization {
 
 typedef enum NkRounding { NK_ROUND_HALF_EVEN, NK_ROUND_HALF_AWAY } NkRounding;
 
+/* What the user sees in place of a tensor: names for its values, which are positions in this table,
+ * or for ZipMap the keys of its last axis. */
+typedef struct NkLabels {
+    const char *const *names;
+    int count;
+    bool are_keys, are_integers; /* integer keys are written in decimal */
+} NkLabels;
+
 struct NkNode {
     NkOp op;
     NkElement element;
     NkShape shape;
     const NkQuantization *quantization;
+    const NkLabels *labels;
     NkNode **inputs; /* input i is the instruction's operand i + 1 */
     int input_count;
     const char *name; /* of the source node */

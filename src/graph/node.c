@@ -22,9 +22,8 @@ NkNode *nk_node(NkGraph *g, NkOp op, NkElement element, const NkShape *shape, Nk
     *node = (NkNode){op,
                      element,
                      *shape,
-                     NULL,
-                     nk_duplicate(g->context, inputs, (size_t)count * sizeof(NkNode *)),
-                     count,
+                     .inputs = nk_duplicate(g->context, inputs, (size_t)count * sizeof(NkNode *)),
+                     .input_count = count,
                      .name = g->source,
                      .uses = 1};
     return node;

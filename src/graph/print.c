@@ -1,9 +1,9 @@
 #include "graph/builder.h"
 
 static const char *op_name(NkOp op) {
-    static const char *const names[] = {"input",    "constant",  "dims",           "view",
-                                        "reshape",  "concat",    "conv_transpose", "annotate",
-                                        "quantize", "dequantize"};
+    static const char *const names[] = {"input",    "constant",   "dims",           "view",
+                                        "reshape",  "concat",     "conv_transpose", "annotate",
+                                        "quantize", "dequantize", "retype"};
     return op < NK_OP_input ? nk_op_info(op)->name : names[op - NK_OP_input];
 }
 

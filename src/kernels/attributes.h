@@ -45,12 +45,12 @@ typedef enum NkReduction {
     NK_REDUCE_ARG_MIN
 } NkReduction;
 
-/* Reductions, softmax and normalisation. */
+/* Reductions, running totals, sorting, softmax and normalisation. */
 typedef struct NkLines {
     int32_t axes; /* a bit for each; an instruction names one of its last two */
     int32_t reduction;
     int32_t last_index; /* which of equal extremes wins */
-    int32_t logarithm;  /* of softmax */
+    int32_t logarithm;  /* of softmax, or of a running sum of exponentials */
     int32_t keep_mean;  /* RMS normalisation */
     float epsilon;
 } NkLines;

@@ -17,6 +17,9 @@
     X(resize)                                                                                      \
     X(reduce)                                                                                      \
     X(reduce_scalar)                                                                               \
+    X(accumulate)                                                                                  \
+    X(sort)                                                                                        \
+    X(suppress)                                                                                    \
     X(softmax)                                                                                     \
     X(normalize)                                                                                   \
     X(recurrent)                                                                                   \

@@ -2,9 +2,7 @@
 #ifndef NK_KERNELS_REDUCE_SCALAR_H
 #define NK_KERNELS_REDUCE_SCALAR_H
 
-#include "kernels/lines.h"
-#include "kernels/runs.h"
-#include "kernels/scalar_functions.h"
+#include "kernels/scalar_lines.h"
 
 /* The result of reducing nothing. */
 static NkNumber nk_empty_reduction(int kind, NkElement element) {
@@ -17,49 +15,34 @@ static NkNumber nk_empty_reduction(int kind, NkElement element) {
     return (NkNumber){.integer = kind == NK_REDUCE_MIN ? largest : is_signed ? ~largest : 0};
 }
 
-/* As in NumPy, a NaN is the most extreme value. */
+/* As in NumPy, a NaN is the most extreme value either way. */
 NK_INLINE bool nk_beats(const NkLines *attributes, NkElement element, NkNumber x, NkNumber best) {
-    bool largest = attributes->reduction == NK_REDUCE_ARG_MAX, real = nk_is_real(element);
-    if (real && (isnan(x.real) || isnan(best.real)))
-        return isnan(x.real) && (attributes->last_index || !isnan(best.real));
-    if (real ? x.real == best.real : x.integer == best.integer) return attributes->last_index;
-    return largest ==
-           (real ? best.real < x.real : nk_below(best.integer, x.integer, element != NK_U64));
+    int order = nk_compare(element, x, best);
+    bool either_nan = nk_is_real(element) && (isnan(x.real) || isnan(best.real));
+    return order ? (order > 0) == (either_nan || attributes->reduction == NK_REDUCE_ARG_MAX)
+                 : attributes->last_index;
 }
 
-static NkNumber nk_reduce_numbers(const NkLines *attributes, NkElement element, const char *in,
-                                  NkAxis axis) {
-    static const uint8_t functions[] = {NK_FN_ADD, NK_FN_ADD, NK_FN_MAX, NK_FN_MIN, NK_FN_MUL};
+static void nk_reduce_numbers(const NkLines *attributes, NkScalarLine in, NkScalarLine out) {
     int kind = attributes->reduction;
-    NkNumber result = nk_empty_reduction(kind, element), position = {.integer = 0}, run[NK_RUN];
-    for (ptrdiff_t i = 0; i < axis.size; i++) {
+    NkNumber result = nk_empty_reduction(kind, in.element), position = {.integer = 0}, run[NK_RUN];
+    for (ptrdiff_t i = 0; i < in.axis.size; i++) {
         if (i % NK_RUN == 0)
-            nk_read(element, in + i * axis.stride * nk_element_bytes(element), axis.stride, run,
-                    nk_min(axis.size - i, NK_RUN));
+            nk_read(in.element, nk_line_at(in, i), in.axis.stride, run,
+                    nk_min(in.axis.size - i, NK_RUN));
         NkNumber x = run[i % NK_RUN];
         if (kind < NK_REDUCE_ARG_MAX)
-            result = nk_compute(functions[kind], element, result, x, x);
-        else if (!i || nk_beats(attributes, element, x, result))
+            result = nk_compute(nk_reduction_function(kind), in.element, result, x, x);
+        else if (!i || nk_beats(attributes, in.element, x, result))
             result = x, position.integer = (uint64_t)i;
     }
-    NkNumber length = nk_convert((NkNumber){.integer = (uint64_t)axis.size}, NK_I64, element);
-    if (kind == NK_REDUCE_MEAN) return nk_compute(NK_FN_DIV, element, result, length, length);
-    return kind < NK_REDUCE_ARG_MAX ? result : position;
+    NkNumber length = nk_convert((NkNumber){.integer = (uint64_t)in.axis.size}, NK_I64, in.element);
+    if (kind == NK_REDUCE_MEAN) result = nk_compute(NK_FN_DIV, in.element, result, length, length);
+    nk_write(out.element, out.data, 0, kind < NK_REDUCE_ARG_MAX ? &result : &position, 1);
 }
 
 static NkOutcome nk_run_reduce_scalar(const NkCall *call, const NkWorker *worker) {
-    bool along_rows = nk_along_rows(call);
-    NkAxis reduced = nk_inner(call, 1, !along_rows), kept = nk_inner(call, 1, along_rows);
-    int rank = nk_rank(call, 0);
-    NkSpan span = nk_share(worker, nk_count(call->axes[0], rank), 1);
-    for (ptrdiff_t i = span.begin; i < span.end; i++) {
-        const char *in = nk_plane_at(call, 1, i / kept.size);
-        in += i % kept.size * kept.stride * nk_element_bytes(nk_element(call, 1));
-        NkNumber result =
-            nk_reduce_numbers(&call->layer->attributes.lines, nk_element(call, 1), in, reduced);
-        nk_write(nk_element(call, 0), nk_at(call, 0, rank, i), 0, &result, 1);
-    }
-    return NK_DONE;
+    return nk_for_scalar_lines(call, worker, nk_reduce_numbers);
 }
 
 #endif

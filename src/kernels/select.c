@@ -21,6 +21,9 @@ void nk_select_copy(NkSelection *s) { choose(s, NK_KERNEL_copy, 3, true); }
 void nk_select_cast(NkSelection *s) { choose(s, NK_KERNEL_cast, 3, false); }
 void nk_select_iota(NkSelection *s) { choose(s, NK_KERNEL_iota, 1, false); }
 void nk_select_resize(NkSelection *s) { choose(s, NK_KERNEL_resize, 6, true); }
+void nk_select_accumulate(NkSelection *s) { choose(s, NK_KERNEL_accumulate, 8, false); }
+void nk_select_sort(NkSelection *s) { choose(s, NK_KERNEL_sort, 200, false); }
+void nk_select_suppress(NkSelection *s) { choose(s, NK_KERNEL_suppress, 200, false); }
 void nk_select_softmax(NkSelection *s) { choose(s, NK_KERNEL_softmax, 10, true); }
 void nk_select_normalize(NkSelection *s) { choose(s, NK_KERNEL_normalize, 6, true); }
 void nk_select_gather(NkSelection *s) { choose(s, NK_KERNEL_gather, 4, true); }

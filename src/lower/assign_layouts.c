@@ -102,6 +102,9 @@ static NkLayout natural_layout(const NkLowering *l, const NkNode *node) {
     const NkLayout *first = node->input_count ? &l->states[node->inputs[0]->id].natural : NULL;
     if (node->layout) return *node->layout;
     if (!first) return nk_dense_layout(&node->shape, nk_row_major(node->shape.rank));
+    if (nk_works_on_lines(node))
+        return nk_dense_layout(&node->shape,
+                               nk_line_order(first, (unsigned)node->attributes.lines.axes));
     switch (node->op) {
     case NK_OP_view: return nk_view_layout(first, node->view, &node->shape);
     case NK_OP_reshape: return reshaped_layout(first, &node->shape);
@@ -109,11 +112,7 @@ static NkLayout natural_layout(const NkLowering *l, const NkNode *node) {
     case NK_OP_cast:
     case NK_OP_concat: return nk_dense_layout(&node->shape, order_of_inputs(l, node));
     case NK_OP_scatter: return nk_dense_layout(&node->shape, nk_order_of(first));
-    case NK_OP_reduce:
-    case NK_OP_softmax:
-    case NK_OP_normalize:
-        return nk_dense_layout(&node->shape,
-                               nk_line_order(first, (unsigned)node->attributes.lines.axes));
+    case NK_OP_retype: return *first;
     default: return nk_dense_layout(&node->shape, nk_row_major(node->shape.rank));
     }
 }

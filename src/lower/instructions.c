@@ -175,9 +175,10 @@ static void lower_scatter(NkLowering *l, const NkNode *node, NkValue *operands) 
     lower_indexed(l, node, operands + 1, node->input_count, 0);
 }
 
-static void lower_recurrent(NkLowering *l, const NkNode *node, NkValue *operands) {
+/* Every input but the last, and recurrent weights, is read in rows. */
+static void lower_by_rows(NkLowering *l, const NkNode *node, NkValue *operands) {
     for (int i = 1; i < node->input_count; i++)
-        if (i != 2) make_last_contiguous(l, &operands[i]);
+        if (i != 2 || node->op != NK_OP_recurrent) make_last_contiguous(l, &operands[i]);
     emit(l, node, operands);
 }
 
@@ -191,11 +192,14 @@ void nk_lower_computation(NkLowering *l, const NkNode *node, NkValue *operands) 
     case NK_OP_pool:
     case NK_OP_resize: lower_spatial(l, node, operands); break;
     case NK_OP_reduce:
+    case NK_OP_accumulate:
+    case NK_OP_sort:
     case NK_OP_softmax:
     case NK_OP_normalize: lower_lines(l, node, operands); break;
     case NK_OP_gather: lower_indexed(l, node, operands, node->input_count + 1, 1); break;
     case NK_OP_scatter: lower_scatter(l, node, operands); break;
-    case NK_OP_recurrent: lower_recurrent(l, node, operands); break;
+    case NK_OP_recurrent:
+    case NK_OP_suppress: lower_by_rows(l, node, operands); break;
     default: emit(l, node, operands); break;
     }
 }

@@ -51,6 +51,10 @@ static NkValue lower_node(NkLowering *l, const NkNode *node) {
     case NK_OP_dims: return lower_dims(l, node);
     case NK_OP_reshape: return lower_reshape(l, node);
     case NK_OP_concat: return lower_concat(l, node);
+    case NK_OP_retype:
+        value = value_of(l, node->inputs[0]);
+        value.element = node->element;
+        return value;
     case NK_OP_view:
         value = value_of(l, node->inputs[0]);
         value.layout = nk_view_layout(&value.layout, node->view, &node->shape);

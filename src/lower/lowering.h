@@ -48,6 +48,11 @@ typedef struct NkLowering {
     const char *name; /* of the node being lowered */
 } NkLowering;
 
+static inline bool nk_works_on_lines(const NkNode *node) {
+    return node->op < NK_OP_input &&
+           nk_op_info(node->op)->fields == nk_op_info(NK_OP_reduce)->fields;
+}
+
 /* assign_layouts.c */
 void nk_assign_layouts(NkLowering *l);
 NkOrder nk_order_of(const NkLayout *layout);

@@ -132,8 +132,7 @@ static const NkValue *wish_of(NkLowering *l, const NkNode *node) {
 static bool can_write(const NkNode *node, const NkLayout *natural, const NkLayout *wish) {
     NkLayout unused;
     if (node->op == NK_OP_reshape) return nk_reshape_layout(wish, &node->inputs[0]->shape, &unused);
-    if (node->op == NK_OP_reduce || node->op == NK_OP_softmax || node->op == NK_OP_normalize)
-        return nk_same_strides(natural, wish);
+    if (nk_works_on_lines(node)) return nk_same_strides(natural, wish);
     bool any_order = node->op == NK_OP_map || node->op == NK_OP_cast || node->op == NK_OP_concat ||
                      node->op == NK_OP_scatter;
     int inner = any_order ? nk_innermost(&node->shape, nk_order_of(natural)) : node->shape.rank - 1;

@@ -36,7 +36,10 @@
     X(normalize, 42, 1, lines, true)                                                               \
     X(recurrent, 43, 6, cell, false)                                                               \
     X(gather, 44, 0, none, false)                                                                  \
-    X(scatter, 45, 0, indexing, false)
+    X(scatter, 45, 0, indexing, false)                                                             \
+    X(accumulate, 46, 1, lines, false)                                                             \
+    X(sort, 47, 1, lines, false)                                                                   \
+    X(suppress, 48, 3, none, false)
 
 enum { NK_FIRST_TENSOR_OP = 32, NK_OP_LIMIT = 128, NK_STACK_DEPTH = 16 };
 
@@ -53,7 +56,8 @@ typedef enum NkOp {
     NK_OP_conv_transpose,
     NK_OP_annotate,
     NK_OP_quantize,
-    NK_OP_dequantize
+    NK_OP_dequantize,
+    NK_OP_retype
 } NkOp;
 #undef NK_ROW
 

@@ -119,6 +119,9 @@ static bool element_suits(const NkInstruction *instruction, int index) {
     switch (instruction->op) {
     case NK_OP_cast: return true;
     case NK_OP_iota: return element == NK_I64;
+    case NK_OP_sort: return output == NK_I64;
+    case NK_OP_suppress: return element == (index < 2 ? NK_I64 : NK_F32);
+    case NK_OP_accumulate:
     case NK_OP_copy:
     case NK_OP_map:
     case NK_OP_matmul: return element == output;
@@ -140,6 +143,7 @@ static bool rank_suits(const NkInstruction *instruction, int index) {
     case NK_OP_iota: return rank == 1 && !index;
     case NK_OP_matmul: return index == 3 ? rank == 1 : rank == output && rank >= 2;
     case NK_OP_conv: return rank == (index == 3 ? 1 : 4);
+    case NK_OP_suppress: return rank == (index == 3 ? 1 : 3);
     case NK_OP_pool:
     case NK_OP_resize: return rank == 4;
     case NK_OP_recurrent: return rank == recurrent[index];

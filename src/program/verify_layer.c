@@ -56,18 +56,37 @@ static bool sound_conv(const NkCall *call) {
            (window->groups == 1 || contiguous(call, 1));
 }
 
-static bool sound_lines(const NkCall *call, bool reduces) {
+/* The output's lines have from `least` to `most` elements. */
+static bool sound_lines(const NkCall *call, ptrdiff_t least, ptrdiff_t most) {
     int rank = nk_rank(call, 0), axes = call->layer->attributes.lines.axes;
     if (axes != 1 << (rank - 1) && axes != 1 << (rank - 2)) return false;
-    for (int i = 0; i < rank; i++)
-        if (call->axes[0][i].size != (reduces && axes >> i & 1 ? 1 : call->axes[1][i].size))
+    for (int i = 0; i < rank; i++) {
+        ptrdiff_t size = call->axes[0][i].size;
+        if (axes >> i & 1 ? size < least || size > most : size != call->axes[1][i].size)
             return false;
+    }
     return contiguous(call, 0) && contiguous(call, 1);
 }
 
-static bool sound_reduce(const NkCall *call) { return sound_lines(call, true); }
-static bool sound_softmax(const NkCall *call) { return sound_lines(call, false); }
-static bool sound_normalize(const NkCall *call) { return sound_lines(call, false); }
+static ptrdiff_t line_length(const NkCall *call) {
+    return nk_inner(call, 1, !(call->layer->attributes.lines.axes >> (nk_rank(call, 0) - 1))).size;
+}
+
+static bool sound_reduce(const NkCall *call) { return sound_lines(call, 1, 1); }
+static bool sound_sort(const NkCall *call) { return sound_lines(call, 0, line_length(call)); }
+static bool sound_softmax(const NkCall *call) {
+    return sound_lines(call, line_length(call), line_length(call));
+}
+static bool sound_normalize(const NkCall *call) { return sound_softmax(call); }
+static bool sound_accumulate(const NkCall *call) { return sound_softmax(call); }
+
+static bool sound_suppress(const NkCall *call) {
+    const NkAxis *boxes = call->axes[2];
+    return same_sizes(call, 0, 1, 2) && same_sizes(call, 0, 2, 1) &&
+           boxes[1].size == call->axes[1][2].size && boxes[2].size == 4 &&
+           call->axes[3][0].size == 1 && contiguous(call, 0) && contiguous(call, 1) &&
+           contiguous(call, 2);
+}
 
 static bool sound_recurrent(const NkCall *call) {
     ptrdiff_t steps = call->axes[1][0].size, batch = call->axes[0][1].size,

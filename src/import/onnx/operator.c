@@ -9,19 +9,21 @@ enum {
     ATTRIBUTE_STRING,
     ATTRIBUTE_TENSOR,
     ATTRIBUTE_FLOATS = 7,
-    ATTRIBUTE_INTS
+    ATTRIBUTE_INTS,
+    ATTRIBUTE_STRINGS
 };
 
 NkOnnxNode *nk_parse_onnx_node(NkContext *context, NkBytes message) {
-    enum { INPUT = 1, OUTPUT, NAME, OP_TYPE, ATTRIBUTE, DOMAIN = 7 };
+    enum { INPUT = 1, OUTPUT, NAME, OP_TYPE, ATTRIBUTE, DOMAIN = 7, OVERLOAD };
     NkOnnxNode *node = NK_NEW(context, NkOnnxNode, 1);
-    node->name = node->type = node->domain = "";
+    node->name = node->type = node->domain = node->overload = "";
     NK_EACH_FIELD(context, message, field) {
         if (field.number == INPUT) NK_PUSH(context, node->inputs, nk_field_text(context, field));
         if (field.number == OUTPUT) NK_PUSH(context, node->outputs, nk_field_text(context, field));
         if (field.number == NAME) node->name = nk_field_text(context, field);
         if (field.number == OP_TYPE) node->type = nk_field_text(context, field);
         if (field.number == DOMAIN) node->domain = nk_field_text(context, field);
+        if (field.number == OVERLOAD) node->overload = nk_field_text(context, field);
         if (field.number == ATTRIBUTE)
             NK_PUSH(
                 context, node->attributes,
@@ -113,6 +115,16 @@ NkReals nk_floats(NkOnnxOp *op, const char *name) {
     double *values = NK_NEW(op->g->context, double, bits.count);
     for (int i = 0; i < bits.count; i++) values[i] = nk_float_from_bits((uint32_t)bits.items[i]);
     return (NkReals){values, bits.count};
+}
+
+NkStrings nk_strings(NkOnnxOp *op, const char *name) {
+    const NkBytes *message = nk_attribute(op, name);
+    NkStrings strings = {0};
+    NK_EACH_FIELD(op->g->context, message ? *message : (NkBytes){0}, field) {
+        if (field.number == ATTRIBUTE_STRINGS)
+            NK_PUSH(op->g->context, strings, nk_field_text(op->g->context, field));
+    }
+    return strings;
 }
 
 NkNode *nk_constant_of(NkGraph *g, nnkiln_tensor tensor) {

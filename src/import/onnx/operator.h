@@ -14,7 +14,7 @@ typedef struct NkOnnxAttribute {
 } NkOnnxAttribute;
 
 typedef struct NkOnnxNode {
-    const char *name, *type, *domain;
+    const char *name, *type, *domain, *overload;
     NK_LIST(const char *) inputs, outputs;
     NK_LIST(NkOnnxAttribute) attributes;
 } NkOnnxNode;
@@ -24,7 +24,7 @@ typedef struct NkOnnxOp {
     NkScope *scope;
     NkExternalData *external;
     NkOnnxNode *node;
-    int opset;
+    int opset;                  /* the version of the operator's own domain */
     int variant;                /* from the operator's row */
     NkNode **inputs, **outputs; /* an omitted input is NULL */
     int input_count, output_count;
@@ -42,10 +42,10 @@ typedef struct NkOnnxOperator {
 /* Each family's table ends with a NULL name. */
 #define NK_ONNX_FAMILIES(X)                                                                        \
     X(math)                                                                                        \
-    X(activations)                                                                                 \
-    X(shapes)                                                                                      \
-    X(indexing) X(products) X(windows) X(resize) X(reductions) X(normalization) X(recurrent)       \
-        X(quantization) X(control)
+    X(activations) X(shapes) X(indexing) X(products) X(windows) X(resize) X(reductions)            \
+        X(normalization) X(recurrent) X(quantization) X(control) X(sequences) X(selection)         \
+            X(random) X(attention) X(sampling) X(signal) X(losses) X(integer) X(ml) X(trees)       \
+                X(microsoft) X(microsoft_attention) X(microsoft_quantized) X(nnkiln)
 #define NK_ROW(family) extern const NkOnnxOperator nk_onnx_##family[];
 NK_ONNX_FAMILIES(NK_ROW)
 #undef NK_ROW
@@ -60,6 +60,8 @@ typedef struct NkReals {
     const double *items;
     int count;
 } NkReals;
+
+typedef NK_LIST(const char *) NkStrings;
 
 typedef struct NkKnown {
     const NkDim *items;
@@ -87,6 +89,7 @@ int nk_position(NkOnnxOp *op, const char *what, const char *value, const char *c
 int nk_choice(NkOnnxOp *op, const char *name, const char *choices);
 NkIntegers nk_ints(NkOnnxOp *op, const char *name);
 NkReals nk_floats(NkOnnxOp *op, const char *name);
+NkStrings nk_strings(NkOnnxOp *op, const char *name);
 NkNode *nk_tensor_attribute(NkOnnxOp *op, const char *name);
 NkNode *nk_constant_of(NkGraph *g, nnkiln_tensor tensor);
 
@@ -100,7 +103,15 @@ unsigned nk_axis_mask(NkGraph *g, NkIntegers axes, int rank);
 /* A tensor that must hold one element, as a scalar. */
 NkNode *nk_as_scalar(NkGraph *g, NkNode *x);
 
-/* model.c: imports a subgraph with no inputs, and returns its outputs. */
-NkNodes nk_import_subgraph(NkOnnxOp *op, const char *attribute);
+/* nodes.c */
+/* Imports the same node as another operator of the table, on other inputs. It reads the node's
+ * attributes, and a standard operator has its newest meaning. */
+NkNode *nk_as_operator(NkOnnxOp *op, const char *name, NkNode *const *inputs, int count);
+/* Where every operator has its newest meaning. */
+NkScope *nk_new_scope(NkGraph *g, const char *model_path);
+/* Imports one node whose inputs are given. Returns an output for each name in `node->outputs`. */
+NkNode **nk_apply_operator(NkScope *scope, NkOnnxNode *node, NkNode *const *inputs, int count);
+/* Imports the subgraph in an attribute, and returns its outputs. */
+NkNodes nk_import_subgraph(NkOnnxOp *op, const char *attribute, NkNode *const *inputs, int count);
 
 #endif

@@ -23,14 +23,12 @@ static const Activation activations[] = {
 
 /* The alphas and betas go, in order, to the activations that take them. */
 static void read_activations(NkOnnxOp *op, NkCell *cells, int directions) {
-    enum { ATTRIBUTE_STRINGS = 9 };
-    const NkBytes *names = nk_attribute(op, "activations");
+    NkStrings names = nk_strings(op, "activations");
     NkReals alphas = nk_floats(op, "activation_alpha"), betas = nk_floats(op, "activation_beta");
     int each = op->variant + 1, count = 0, next_alpha = 0, next_beta = 0;
-    NK_EACH_FIELD(op->g->context, names ? *names : (NkBytes){0}, field) {
-        if (field.number != ATTRIBUTE_STRINGS || count == each * directions) continue;
-        Activation a = activations[nk_position(
-            op, "activation", nk_field_text(op->g->context, field), activation_names)];
+    while (count < names.count && count < each * directions) {
+        Activation a =
+            activations[nk_position(op, "activation", names.items[count], activation_names)];
         NkCell *cell = &cells[count / each];
         int which = count++ % each;
         cell->activation[which] = a.kind;

@@ -2,6 +2,7 @@
 #ifndef NK_KERNELS_ISA_ALL_H
 #define NK_KERNELS_ISA_ALL_H
 
+#include "kernels/accumulate.h"
 #include "kernels/cast.h"
 #include "kernels/conv.h"
 #include "kernels/copy.h"
@@ -21,6 +22,8 @@
 #include "kernels/resize.h"
 #include "kernels/scatter.h"
 #include "kernels/softmax.h"
+#include "kernels/sort.h"
+#include "kernels/suppress.h"
 #include "kernels/winograd.h"
 
 static const NkEvaluate nk_interpreters[] = {NULL, nk_interpret};

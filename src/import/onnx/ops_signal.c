@@ -1,0 +1,3 @@
+#include "import/onnx/operator.h"
+
+const NkOnnxOperator nk_onnx_signal[] = {{0}};
