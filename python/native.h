@@ -28,4 +28,7 @@ PyArray_Descr *dtype_of(nnkiln_element element);
 /* Describes a contiguous array. False, with an exception set, if nnkiln has no such tensor. */
 bool describe_array(PyArrayObject *array, nnkiln_tensor *tensor);
 
+/* Turns the pending exception into an nnkiln.Error that names the input, and returns false. */
+bool blame_input(const char *name);
+
 #endif

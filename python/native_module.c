@@ -53,6 +53,19 @@ bool describe_array(PyArrayObject *array, nnkiln_tensor *tensor) {
     return tensor->element != 0;
 }
 
+bool blame_input(const char *name) {
+    if (PyErr_ExceptionMatches(PyExc_MemoryError) || !PyErr_ExceptionMatches(PyExc_Exception))
+        return false;
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyErr_NormalizeException(&type, &value, &traceback);
+    PyErr_Format(error_type, "input '%s': %S", name, value);
+    Py_XDECREF(type);
+    Py_XDECREF(value);
+    Py_XDECREF(traceback);
+    return false;
+}
+
 static bool read_shape(PyObject *item, void *place) {
     nnkiln_shape_option *option = place;
     PyObject *sizes;
@@ -73,13 +86,18 @@ static bool read_dimension(PyObject *item, void *place) {
     return true;
 }
 
+static bool read_state(PyObject *item, void *place) {
+    nnkiln_state_option *option = place;
+    return PyArg_ParseTuple(item, "ss", &option->output, &option->input);
+}
+
 static bool read_pin(PyObject *item, void *place) {
     nnkiln_pin_option *option = place;
     PyArrayObject *array;
     if (!PyArg_ParseTuple(item, "sO!", &option->input, &PyArray_Type, &array)) return false;
     if (!PyArray_ISCARRAY_RO(array))
         return PyErr_Format(error_type, "a pinned array must be contiguous");
-    return describe_array(array, &option->value);
+    return describe_array(array, &option->value) || blame_input(option->input);
 }
 
 /* The items borrow from the tuple. Does nothing once an exception is set. */
@@ -110,21 +128,27 @@ static PyObject *module_new(PyTypeObject *type, PyObject *arguments, PyObject *k
     const char *source;
     Py_ssize_t size;
     int is_path;
-    PyObject *shapes, *dimensions, *pins;
+    PyObject *shapes, *dimensions, *pins, *states, *examples;
     nnkiln_options options = {0};
     (void)keywords;
-    if (!PyArg_ParseTuple(arguments, "y#pO!O!O!ppp", &source, &size, &is_path, &PyTuple_Type,
-                          &shapes, &PyTuple_Type, &dimensions, &PyTuple_Type, &pins,
-                          &options.fix_batch, &options.unoptimized, &options.verify))
+    if (!PyArg_ParseTuple(arguments, "y#pO!O!O!O!Opppp", &source, &size, &is_path, &PyTuple_Type,
+                          &shapes, &PyTuple_Type, &dimensions, &PyTuple_Type, &pins, &PyTuple_Type,
+                          &states, &examples, &options.specialize, &options.fix_batch,
+                          &options.unoptimized, &options.verify))
         return NULL;
     options.shapes = read_options(shapes, sizeof *options.shapes, read_shape, &options.shape_count);
     options.dimensions = read_options(dimensions, sizeof *options.dimensions, read_dimension,
                                       &options.dimension_count);
     options.pins = read_options(pins, sizeof *options.pins, read_pin, &options.pin_count);
+    options.states = read_options(states, sizeof *options.states, read_state, &options.state_count);
+    if (PyTuple_Check(examples))
+        options.examples =
+            read_options(examples, sizeof *options.examples, read_pin, &options.example_count);
     ModuleObject *self = PyErr_Occurred() ? NULL : (ModuleObject *)type->tp_alloc(type, 0);
     if (self) compile_source(self, is_path ? source : NULL, source, size, &options);
-    PyMem_Free((void *)options.shapes), PyMem_Free((void *)options.dimensions),
-        PyMem_Free((void *)options.pins);
+    const void *owned[] = {options.shapes, options.dimensions, options.pins, options.states,
+                           options.examples};
+    for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) PyMem_Free((void *)owned[i]);
     if (self && !self->module) Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -142,7 +166,12 @@ static PyObject *port_tuple(const nnkiln_port *port) {
         PyList_SET_ITEM(shape, i, size);
         if (!size) Py_CLEAR(shape);
     }
-    return Py_BuildValue("NsN", decode(port->name), nnkiln_element_name(port->element), shape);
+    PyObject *labels = PyList_New(port->label_count);
+    for (int i = 0; labels && i < port->label_count; i++)
+        PyList_SET_ITEM(labels, i, decode(port->labels[i]));
+    if (PyErr_Occurred()) Py_CLEAR(labels);
+    return Py_BuildValue("NsNiN", decode(port->name), nnkiln_element_name(port->element), shape,
+                         (int)port->role, labels);
 }
 
 static PyObject *module_ports(ModuleObject *self, PyObject *wants_outputs) {
@@ -159,6 +188,13 @@ static PyObject *module_ports(ModuleObject *self, PyObject *wants_outputs) {
 
 static PyObject *module_notes(ModuleObject *self, PyObject *unused) {
     return (void)unused, decode(nnkiln_module_notes(self->module));
+}
+
+static PyObject *module_needs_examples(ModuleObject *self, PyObject *unused) {
+    return (void)unused, PyBool_FromLong(nnkiln_needs_examples(self->module));
+}
+static PyObject *module_is_stateful(ModuleObject *self, PyObject *unused) {
+    return (void)unused, PyBool_FromLong(nnkiln_is_stateful(self->module));
 }
 
 static PyObject *module_save(ModuleObject *self, PyObject *arguments) {
@@ -205,6 +241,8 @@ static PyObject *module_listing(ModuleObject *self, PyObject *wants_bytecode) {
 static PyMethodDef module_methods[] = {
     {"ports", (PyCFunction)module_ports, METH_O, NULL},
     {"notes", (PyCFunction)module_notes, METH_NOARGS, NULL},
+    {"needs_examples", (PyCFunction)module_needs_examples, METH_NOARGS, NULL},
+    {"is_stateful", (PyCFunction)module_is_stateful, METH_NOARGS, NULL},
     {"save", (PyCFunction)module_save, METH_VARARGS, NULL},
     {"emit_c", (PyCFunction)module_emit_c, METH_VARARGS, NULL},
     {"listing", (PyCFunction)module_listing, METH_O, NULL},

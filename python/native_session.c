@@ -113,39 +113,41 @@ static bool collect_inputs(const SessionObject *self, PyObject *feed, PyObject *
         }
         PyObject *array = as_array(value, nnkiln_input(self->module->module, i)->element);
         PyTuple_SET_ITEM(arrays, i, array);
-        if (!array || !describe_array((PyArrayObject *)array, &inputs[i])) return false;
+        if (!array || !describe_array((PyArrayObject *)array, &inputs[i]))
+            return blame_input(nnkiln_input(self->module->module, i)->name);
     }
     return true;
 }
 
-static PyObject *new_outputs(nnkiln_tensor *outputs, int count) {
-    PyObject *list = PyList_New(count);
-    for (int i = 0; list && i < count; i++) {
+/* Makes the arrays of the outputs that are data-dependent, by copying, or of those that are not. */
+static bool make_outputs(const SessionObject *self, PyObject *list, nnkiln_tensor *outputs,
+                         bool data_dependent) {
+    for (int i = 0; i < self->output_count; i++) {
+        if (!nnkiln_output(self->module->module, i)->data_dependent == data_dependent) continue;
         npy_intp shape[NNKILN_MAX_RANK];
         for (int axis = 0; axis < outputs[i].rank; axis++)
             shape[axis] = (npy_intp)outputs[i].shape[axis];
         PyArray_Descr *dtype = dtype_of(outputs[i].element);
-        PyObject *array = dtype ? PyArray_Empty(outputs[i].rank, shape, dtype, 0) : NULL;
-        PyList_SET_ITEM(list, i, array);
-        if (array)
-            outputs[i].data = PyArray_DATA((PyArrayObject *)array);
-        else
-            Py_CLEAR(list);
+        PyArrayObject *array =
+            dtype ? (PyArrayObject *)PyArray_Empty(outputs[i].rank, shape, dtype, 0) : NULL;
+        if (!array) return false;
+        PyList_SET_ITEM(list, i, (PyObject *)array);
+        if (data_dependent && PyArray_SIZE(array))
+            memcpy(PyArray_DATA(array), outputs[i].data, (size_t)PyArray_NBYTES(array));
+        outputs[i].data = PyArray_DATA(array);
     }
-    return list;
+    return true;
 }
 
-static PyObject *run_on(const SessionObject *self, Worker *worker) {
+static bool run_into(const SessionObject *self, Worker *worker, PyObject *results) {
     nnkiln_tensor *inputs = worker->tensors, *outputs = inputs + self->input_count;
     nnkiln_error error;
     if (nnkiln_infer_shapes(worker->instance, inputs, outputs, &error)) return raise_error(&error);
-    PyObject *results = new_outputs(outputs, self->output_count);
-    if (!results) return NULL;
+    if (!make_outputs(self, results, outputs, false)) return false;
     PyThreadState *state = PyEval_SaveThread();
     nnkiln_status status = nnkiln_run(worker->instance, inputs, outputs, &error);
     PyEval_RestoreThread(state);
-    if (status) Py_CLEAR(results);
-    return status ? raise_error(&error) : results;
+    return status ? (bool)raise_error(&error) : make_outputs(self, results, outputs, true);
 }
 
 static PyObject *session_run(SessionObject *self, PyObject *feed) {
@@ -154,7 +156,8 @@ static PyObject *session_run(SessionObject *self, PyObject *feed) {
     PyObject *arrays = PyTuple_New(self->input_count), *results = NULL;
     Worker *worker = arrays ? take_worker(self) : NULL;
     if (worker && collect_inputs(self, feed, arrays, worker->tensors))
-        results = run_on(self, worker);
+        results = PyList_New(self->output_count);
+    if (results && !run_into(self, worker, results)) Py_CLEAR(results);
     if (worker) return_worker(self, worker);
     Py_XDECREF(arrays);
     return results;
@@ -164,7 +167,14 @@ static PyObject *session_instruction_set(SessionObject *self, PyObject *unused) 
     return (void)unused, decode(nnkiln_model_instruction_set(self->model));
 }
 
+static PyObject *session_reset(SessionObject *self, PyObject *unused) {
+    for (const Worker *worker = self->idle; worker; worker = worker->next)
+        nnkiln_reset(worker->instance);
+    return (void)unused, Py_NewRef(Py_None);
+}
+
 static PyMethodDef session_methods[] = {
+    {"reset", (PyCFunction)session_reset, METH_NOARGS, NULL},
     {"run", (PyCFunction)session_run, METH_O, NULL},
     {"instruction_set", (PyCFunction)session_instruction_set, METH_NOARGS, NULL},
     {0},

@@ -27,6 +27,11 @@ typedef struct nnkiln_pin_option {
     nnkiln_tensor value;
 } nnkiln_pin_option;
 
+/* Keeps an output inside each instance, and feeds it to an input on the next run. */
+typedef struct nnkiln_state_option {
+    const char *output, *input;
+} nnkiln_state_option;
+
 /* All zeros is the default. */
 typedef struct nnkiln_options {
     const nnkiln_shape_option *shapes;
@@ -38,6 +43,16 @@ typedef struct nnkiln_options {
     int fix_batch;   /* fixes at 1 each leading dimension that no option mentions */
     int unoptimized; /* skips every optional rewrite */
     int verify;      /* checks the graph after each pass */
+    const nnkiln_state_option *states;
+    int state_count;
+    const char *const *outputs; /* any tensors of the model, in place of its own outputs */
+    int output_count;
+    /* Some models can only be compiled for particular inputs, because a rank or an axis depends on
+     * them. With `specialize` and no examples, such a model gives a module that only describes its
+     * ports. With the inputs of a real call as `examples`, it pins and fixes as few as it must. */
+    int specialize;
+    const nnkiln_pin_option *examples;
+    int example_count;
 } nnkiln_options;
 
 /* Opens an ONNX model or a .nnk module, recognised by its content. `options` may be NULL. */
@@ -46,6 +61,8 @@ nnkiln_status nnkiln_compile_file(const char *path, const nnkiln_options *option
 /* The same from memory, which is copied. Such a model cannot have external data. */
 nnkiln_status nnkiln_compile_bytes(const void *bytes, size_t size, const nnkiln_options *options,
                                    nnkiln_module **module, nnkiln_error *error);
+/* Whether the module only describes its ports; see `specialize`. */
+int nnkiln_needs_examples(const nnkiln_module *module);
 /* What the compiler decided on the user's behalf, a line each; may be empty. */
 const char *nnkiln_module_notes(const nnkiln_module *module);
 

@@ -49,7 +49,20 @@ typedef enum nnkiln_element {
     NNKILN_F64 = 11,
     NNKILN_U32 = 12,
     NNKILN_U64 = 13,
-    NNKILN_BF16 = 16
+    NNKILN_BF16 = 16,
+    /* One element to a byte, in its low bits. */
+    NNKILN_F8E4M3FN,
+    NNKILN_F8E4M3FNUZ,
+    NNKILN_F8E5M2,
+    NNKILN_F8E5M2FNUZ,
+    NNKILN_U4,
+    NNKILN_I4,
+    NNKILN_F4E2M1,
+    NNKILN_F8E8M0,
+    NNKILN_U2,
+    NNKILN_I2,
+    NNKILN_F6E2M3,
+    NNKILN_F6E3M2
 } nnkiln_element;
 
 /* A dense row-major tensor. `data` is aligned for its element type. */
@@ -60,6 +73,17 @@ typedef struct nnkiln_tensor {
     void *data;
 } nnkiln_tensor;
 
+/* What a port's tensor stands for in the source model. */
+typedef enum nnkiln_role {
+    NNKILN_TENSOR,
+    NNKILN_LABELS,       /* strings: each value is a position in `labels` */
+    NNKILN_STRING_KEYS,  /* maps: `labels` are the keys of the last axis */
+    NNKILN_INTEGER_KEYS, /* the same, with keys that are integers in decimal */
+    NNKILN_ITEM,         /* one tensor of a sequence; the name is SEQUENCE[POSITION] */
+    NNKILN_LIST,         /* a whole sequence, stacked along the first axis */
+    NNKILN_NONE          /* an empty optional */
+} nnkiln_role;
+
 /* An input or output of a module. A dynamic dimension has size -1 and a name. */
 typedef struct nnkiln_port {
     const char *name;
@@ -67,6 +91,10 @@ typedef struct nnkiln_port {
     int rank;
     int64_t shape[NNKILN_MAX_RANK];
     const char *dimension_names[NNKILN_MAX_RANK];
+    int data_dependent; /* an output whose shape only a run can tell */
+    nnkiln_role role;
+    const char *const *labels;
+    int label_count;
 } nnkiln_port;
 
 /* NumPy's name for the type, such as "float32". */
@@ -109,13 +137,24 @@ typedef void (*nnkiln_parallel_for)(void *context, void (*task)(void *data, int 
 void nnkiln_set_parallel_for(nnkiln_instance *instance, nnkiln_parallel_for function,
                              void *context);
 
-/* Checks the inputs' types and shapes, and fills in everything but `data` for each output. */
+/* Like realloc; zero bytes frees. Only data-dependent sizes that have no bound use it. */
+typedef void *(*nnkiln_allocator)(void *context, void *memory, size_t bytes);
+void nnkiln_set_allocator(nnkiln_instance *instance, nnkiln_allocator function, void *context);
+
+/* Whether the module was compiled with state, which each instance keeps from run to run. */
+int nnkiln_is_stateful(const nnkiln_module *module);
+/* Zeroes the state, empties its caches, and restarts any random numbers. */
+void nnkiln_reset(nnkiln_instance *instance);
+
+/* Checks the inputs' types and shapes, and fills in everything but `data` for each output. A
+ * data-dependent output gets sizes of zero. */
 nnkiln_status nnkiln_infer_shapes(nnkiln_instance *instance, const nnkiln_tensor *inputs,
                                   nnkiln_tensor *outputs, nnkiln_error *error);
 /* Outputs have the shapes that nnkiln_infer_shapes gives, and overlap no other tensor; after a
- * failure their contents are unspecified. Allocates only when larger shapes outgrow the arena. */
+ * failure their contents are unspecified. The run itself fills in a data-dependent output, whose
+ * data belongs to the instance and lasts until its next call. */
 nnkiln_status nnkiln_run(nnkiln_instance *instance, const nnkiln_tensor *inputs,
-                         const nnkiln_tensor *outputs, nnkiln_error *error);
+                         nnkiln_tensor *outputs, nnkiln_error *error);
 
 typedef struct nnkiln_layer_profile {
     const char *name;
@@ -128,7 +167,7 @@ typedef struct nnkiln_layer_profile {
 int nnkiln_layer_count(const nnkiln_model *model);
 /* Runs once like nnkiln_run, and fills one entry of `layers` for each layer. VM only. */
 nnkiln_status nnkiln_profile(nnkiln_instance *instance, const nnkiln_tensor *inputs,
-                             const nnkiln_tensor *outputs, nnkiln_layer_profile *layers,
+                             nnkiln_tensor *outputs, nnkiln_layer_profile *layers,
                              nnkiln_error *error);
 
 #ifdef __cplusplus

@@ -12,7 +12,8 @@ from ._ort_options import (
     get_device,
     set_default_logger_severity,
 )
-from ._session import InferenceSession, NodeArg
+from ._ports import NodeArg
+from ._session import InferenceSession
 
 __version__ = VERSION
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ._module import Dims, Model, Pins, Shapes, open_module
+from ._module import Dims, Model, Pins, Shapes, Source, State
 from ._native import Error
 
 _WEIGHTS = [None, "c", "incbin", "file"]
@@ -34,6 +34,7 @@ def compile(
     shapes: Shapes | None = None,
     dims: Dims | None = None,
     pins: Pins | None = None,
+    state: State | None = None,
     optimize: bool = True,
 ) -> CompileResult:
     """Write standalone C into the folder `output`, or a module if that ends in `.nnk`."""
@@ -41,7 +42,9 @@ def compile(
         raise Error(f"weights must be 'c', 'incbin' or 'file', not {weights!r}")
     path = Path(output)
     to_c = path.suffix.lower() != ".nnk"
-    module = open_module(model, shapes, dims, pins, fix_batch=to_c, optimize=optimize)
+    module = Source(model, shapes or {}, dims or {}, pins or {}, state or {}, optimize).open(
+        fix_batch=to_c
+    )
     notes = module.notes().splitlines()
     if not to_c:
         module.save(os.fsencode(path))

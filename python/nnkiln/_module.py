@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ Model = str | os.PathLike[str] | bytes | bytearray | memoryview
 Shapes = Mapping[str, Sequence[int]]
 Dims = Mapping[str, int | tuple[int, int] | Literal["any"]]
 Pins = Mapping[str, ArrayLike]
+State = Mapping[str, str]
 
 
 def _bounds(name: str, size: object) -> tuple[str, int, int]:
@@ -26,35 +28,45 @@ def _bounds(name: str, size: object) -> tuple[str, int, int]:
     raise Error(f"dimension {name!r} must be a positive size, (low, high) or 'any', not {size!r}")
 
 
-def _contiguous(value: ArrayLike) -> NDArray[Any]:
-    array = np.asarray(value)
-    return np.require(array, array.dtype.newbyteorder("="), "CA")
-
-
-def open_module(
-    model: Model,
-    shapes: Shapes | None,
-    dims: Dims | None,
-    pins: Pins | None,
-    *,
-    fix_batch: bool = False,
-    optimize: bool = True,
-) -> Module:
-    if isinstance(model, bytes | bytearray | memoryview):
-        source, is_path = bytes(model), False
-    elif isinstance(model, str | os.PathLike):
-        source, is_path = os.fsencode(model), True
-    else:
-        raise Error(f"the model must be a path or bytes, not {type(model).__name__}")
-    if is_path and b"\0" in source:
-        raise Error("the path holds a zero byte")
-    return Module(
-        source,
-        is_path,
-        tuple((name, tuple(shape)) for name, shape in (shapes or {}).items()),
-        tuple(_bounds(name, size) for name, size in (dims or {}).items()),
-        tuple((name, _contiguous(value)) for name, value in (pins or {}).items()),
-        fix_batch,
-        not optimize,
-        bool(os.environ.get("NNKILN_CHECK_PASSES")),
+def _arrays(values: Pins) -> tuple[tuple[str, NDArray[Any]], ...]:
+    arrays = {name: np.asarray(value) for name, value in values.items()}
+    return tuple(
+        (name, np.require(x, x.dtype.newbyteorder("="), "CA")) for name, x in arrays.items()
     )
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model, and how to compile it."""
+
+    model: Model
+    shapes: Shapes = field(default_factory=dict)
+    dims: Dims = field(default_factory=dict)
+    pins: Pins = field(default_factory=dict)
+    state: State = field(default_factory=dict)
+    optimize: bool = True
+
+    def open(
+        self, *, fix_batch: bool = False, specialize: bool = False, examples: Pins | None = None
+    ) -> Module:
+        if isinstance(self.model, bytes | bytearray | memoryview):
+            source, is_path = bytes(self.model), False
+        elif isinstance(self.model, str | os.PathLike):
+            source, is_path = os.fsencode(self.model), True
+        else:
+            raise Error(f"the model must be a path or bytes, not {type(self.model).__name__}")
+        if is_path and b"\0" in source:
+            raise Error("the path holds a zero byte")
+        return Module(
+            source,
+            is_path,
+            tuple((name, tuple(shape)) for name, shape in self.shapes.items()),
+            tuple(_bounds(name, size) for name, size in self.dims.items()),
+            _arrays(self.pins),
+            tuple(self.state.items()),
+            None if examples is None else _arrays(examples),
+            specialize,
+            fix_batch,
+            not self.optimize,
+            bool(os.environ.get("NNKILN_CHECK_PASSES")),
+        )

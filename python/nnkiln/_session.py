@@ -1,28 +1,18 @@
 """InferenceSession, which stands in for ONNX Runtime's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
-from ._module import Dims, Model, Pins, Shapes, open_module
-from ._native import Error, Session
+from ._module import Dims, Model, Pins, Shapes, Source, State
+from ._native import Error, Module, Session
 from ._ort_options import (
     GraphOptimizationLevel,
     RunOptions,
     SessionOptions,
     get_available_providers,
 )
-
-_ONNX_NAMES = {"float32": "float", "float64": "double"}
-
-
-@dataclass(frozen=True)
-class NodeArg:
-    """An input or output. A dynamic dimension appears as its name."""
-
-    name: str
-    type: str
-    shape: list[int | str]
+from ._ports import NodeArg, describe, ports_of
+from ._runner import Runner, Specializer
 
 
 class InferenceSession:
@@ -41,6 +31,7 @@ class InferenceSession:
         shapes: Shapes | None = None,
         dims: Dims | None = None,
         pins: Pins | None = None,
+        state: State | None = None,
         optimize: bool = True,
     ) -> None:
         if engine not in ("vm", "c"):
@@ -50,8 +41,24 @@ class InferenceSession:
             threads = options.intra_op_num_threads or 1
         optimize &= options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
         dims = {**options.dimension_overrides, **(dims or {})}
-        self._module = open_module(path_or_bytes, shapes, dims, pins, optimize=optimize)
-        self._session = Session(self._module, engine == "c", target, threads)
+        source = Source(path_or_bytes, shapes or {}, dims, pins or {}, state or {}, optimize)
+        module = source.open(specialize=True)
+        workers = threads
+
+        def start(module: Module) -> Session:
+            return Session(module, engine == "c", target, workers)
+
+        deferred = module.needs_examples()
+        self._inputs = [
+            p
+            for p in ports_of(module, outputs=False)
+            if p.name not in {*source.pins, *source.state.values()}
+        ]
+        self._outputs = [p for p in ports_of(module, outputs=True) if p.name not in source.state]
+        self._runner = None if deferred else Runner(module, start)
+        self._specializer = Specializer(source, self._inputs, start, fix_shapes=not deferred)
+        self._run = self._runner.run if self._runner else self._specializer.run
+        self._can_specialize = not (deferred or dims or module.is_stateful())
         self._positions = {port.name: i for i, port in enumerate(self.get_outputs())}
 
     def run(
@@ -61,7 +68,11 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """Return the named outputs, or all of them for None."""
-        results = self._session.run(input_feed if type(input_feed) is dict else dict(input_feed))
+        feed = input_feed if type(input_feed) is dict else dict(input_feed)
+        try:
+            results = self._run(feed)
+        except Error as error:
+            results = self._run_empty(feed, error)
         if not output_names:
             return results
         try:
@@ -70,17 +81,27 @@ class InferenceSession:
             known = list(self._positions)
             raise Error(f"there is no output {missing}; the model has {known}") from None
 
-    def _ports(self, outputs: bool) -> list[NodeArg]:
-        return [
-            NodeArg(name, f"tensor({_ONNX_NAMES.get(element, element)})", shape)
-            for name, element, shape in self._module.ports(outputs)
-        ]
+    def _run_empty(self, feed: dict[str, Any], error: Error) -> list[Any]:
+        """A free dimension is compiled to be at least 1, so an empty input gets its own module."""
+        if self._can_specialize and any(getattr(x, "size", 1) == 0 for x in feed.values()):
+            try:
+                return self._specializer.run(feed)
+            except Error:
+                pass
+        raise error
+
+    def reset(self) -> None:
+        """Zero the state, empty its caches, and restart any random numbers."""
+        (self._runner or self._specializer).reset()
 
     def get_inputs(self) -> list[NodeArg]:
-        return self._ports(outputs=False)
+        return describe(self._inputs)
 
     def get_outputs(self) -> list[NodeArg]:
-        return self._ports(outputs=True)
+        return describe(self._outputs)
+
+    def _current(self) -> Runner:
+        return self._runner or self._specializer.latest()
 
     def get_providers(self) -> list[str]:
         return get_available_providers()
@@ -98,11 +119,11 @@ class InferenceSession:
     @property
     def instruction_set(self) -> str:
         """The kernels in use: `avx512`, `avx2`, `neon` or `generic`."""
-        return self._session.instruction_set()
+        return self._current().session.instruction_set()
 
     def graph(self) -> str:
         """The optimised graph, as `nnkiln inspect --graph` prints it."""
-        return self._module.listing(False)
+        return self._current().module.listing(False)
 
     def bytecode(self) -> str:
-        return self._module.listing(True)
+        return self._current().module.listing(True)

@@ -24,9 +24,10 @@ static void add_adapter(NkEmitter *e) {
     NkText *text = &e->files.items[e->files.count - 1]->text, dims = nk_text(e->context);
     for (int i = 0; i < e->files.count; i++)
         if (!strcmp(e->files.items[i]->name, "model.c")) text = &e->files.items[i]->text;
-    for (int i = 0; i < e->program->symbols.count; i++) nk_print(&dims, "symbols[%d], ", i);
+    for (int i = 0; i < e->program->symbols.count; i++)
+        if (!e->program->symbols.items[i].is_state) nk_print(&dims, "symbols[%d], ", i);
     const char *argument =
-        nk_is_dynamic(e) ? nk_format(e->context, "&(model_dims){%s}", dims.data) : NULL;
+        nk_takes_dims(e) ? nk_format(e->context, "&(model_dims){%s}", dims.data) : NULL;
     nk_print(
         text, "\nsize_t native_arena_bytes(const int64_t *symbols) { return (void)symbols, %s; }\n",
         argument ? nk_format(e->context, "model_arena_bytes(%s)", argument) : "MODEL_ARENA_BYTES");
@@ -38,6 +39,9 @@ static void add_adapter(NkEmitter *e) {
     for (int i = 0; i < e->program->inputs.count + e->program->outputs.count; i++)
         nk_print(text, ", (void *)ports[%d]", i);
     nk_print(text, ");\n}\n");
+    if (!e->program->heap_count)
+        nk_print(text, "void model_set_allocator(void *arena, void *(*f)(void *, void *, size_t), "
+                       "void *c) { (void)arena, (void)f, (void)c; }\n");
 }
 
 static const char *variable(const char *name) {
@@ -157,6 +161,8 @@ static const NkNative *load(const NkEmitter *e) {
     find_function(context, *handle, "native_arena_bytes", &native->arena_bytes);
     find_function(context, *handle, "native_init", &native->init);
     find_function(context, *handle, "model_set_parallel_for", &native->set_parallel_for);
+    find_function(context, *handle, "model_set_allocator", &native->set_allocator);
+    find_function(context, *handle, "model_reset", &native->reset);
     find_function(context, *handle, "native_run", &native->run);
     return native;
 }
@@ -166,7 +172,7 @@ static void create(NkContext *context, void *data) {
     nnkiln_model *model = (nnkiln_model *)context;
     const NkTarget *target = nk_find_target(context, request->target, true);
     NkEmitter *e = nk_emit_sources(
-        context, request->module->program, target,
+        context, nk_runnable_program(context, request->module), target,
         &(nnkiln_c_options){.threads = request->threads, .weights = NNKILN_WEIGHTS_FILE});
     add_adapter(e);
     nk_target_code(target, &model->instruction_set);

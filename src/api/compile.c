@@ -11,9 +11,10 @@ typedef struct Request {
 } Request;
 
 static void load_module(nnkiln_module *module, NkBytes bytes, const nnkiln_options *options) {
-    if (options->shape_count || options->dimension_count || options->pin_count)
+    if (options->shape_count || options->dimension_count || options->pin_count ||
+        options->state_count || options->output_count)
         nk_fail(&module->context, NNKILN_BAD_OPTION,
-                "shapes, dimensions and pins need the source model, not a module");
+                "shapes, dimensions, pins and states need the source model, not a module");
     module->program = nk_read_module(&module->context, bytes);
 }
 
@@ -26,6 +27,75 @@ static _Noreturn void refuse(NkContext *context, NkBytes bytes) {
         nk_fail(context, NNKILN_BAD_MODEL,
                 "this is a Git LFS pointer, not the model; run 'git lfs pull'");
     nk_fail(context, NNKILN_BAD_MODEL, "this is neither an ONNX model nor a .nnk module");
+}
+
+typedef struct Attempt {
+    nnkiln_module *module;
+    const Request *request;
+    nnkiln_options options;
+    NkInputs inputs;
+    bool shapes_fixed;
+} Attempt;
+
+static void attempt_compile(NkContext *context, void *data) {
+    Attempt *a = data;
+    NkText *notes = nk_duplicate(context, (NkText[]){nk_text(context)}, sizeof *notes);
+    NkGraph *graph = nk_new_graph(context);
+    a->inputs =
+        (NkInputs){graph, &a->options, .notes = notes, .shapes_are_complete = a->shapes_fixed};
+    nk_import_onnx(&a->inputs, a->request->bytes, a->request->path);
+    nk_run_passes(graph, &a->options);
+    a->module->program = nk_lower(graph), a->module->graph = graph, a->module->notes = notes->data;
+}
+
+static bool pin_example(NkContext *context, nnkiln_options *options, const char *name) {
+    for (int i = 0; i < options->example_count; i++) {
+        if (strcmp(options->examples[i].input, name) != 0) continue;
+        nnkiln_pin_option *pins = NK_NEW(context, nnkiln_pin_option, options->pin_count + 1);
+        for (int j = 0; j < options->pin_count; j++) pins[j] = options->pins[j];
+        pins[options->pin_count++] = options->examples[i], options->pins = pins;
+        return true;
+    }
+    return false;
+}
+
+static void fix_example_shapes(NkContext *context, nnkiln_options *options) {
+    nnkiln_shape_option *shapes =
+        NK_NEW(context, nnkiln_shape_option, options->shape_count + options->example_count);
+    for (int i = 0; i < options->shape_count; i++) shapes[i] = options->shapes[i];
+    for (int i = 0; i < options->example_count; i++) {
+        nnkiln_shape_option *shape = &shapes[options->shape_count++];
+        *shape = (nnkiln_shape_option){options->examples[i].input,
+                                       .rank = options->examples[i].value.rank};
+        memcpy(shape->shape, options->examples[i].value.shape, sizeof shape->shape);
+    }
+    options->shapes = shapes;
+}
+
+/* Does for the user what each refusal advises, --pin or --shape, for as long as the examples allow.
+ */
+static void compile_source(NkContext *context, Attempt *a) {
+    nnkiln_error *error = NK_NEW(context, nnkiln_error, 1);
+    nnkiln_status status;
+    while ((status = nk_try(context, attempt_compile, a, error)) == NNKILN_UNSUPPORTED &&
+           a->options.specialize) {
+        const char *wanted = a->inputs.graph->wanted_input;
+        bool wants_shapes = !a->shapes_fixed && strstr(error->message, " with --shape");
+        context->file = a->request->path, context->where = NULL;
+        if (!a->options.examples && (wanted || wants_shapes)) {
+            NkProgram ports = {.inputs = a->inputs.declared_inputs,
+                               .outputs = a->inputs.declared_outputs,
+                               .has_user_state = a->options.state_count};
+            a->module->program = nk_duplicate(context, &ports, sizeof ports),
+            a->module->deferred = error->message;
+            return;
+        }
+        if (wanted && pin_example(context, &a->options, wanted)) continue;
+        if (!wants_shapes) break;
+        fix_example_shapes(context, &a->options), a->shapes_fixed = true;
+    }
+    context->file = context->where = NULL;
+    if (status) nk_fail(context, status, "%s", error->message);
 }
 
 static void compile(NkContext *context, void *data) {
@@ -43,11 +113,8 @@ static void compile(NkContext *context, void *data) {
         return;
     }
     if (!nk_is_onnx(bytes)) refuse(context, bytes);
-    NkText notes = nk_text(context);
-    NkGraph *graph = nk_new_graph(context);
-    nk_import_onnx(&(NkInputs){graph, options, .notes = &notes}, bytes, request->path);
-    nk_run_passes(graph, options);
-    module->program = nk_lower(graph), module->graph = graph, module->notes = notes.data;
+    compile_source(context,
+                   &(Attempt){module, &(Request){request->path, bytes, NULL}, .options = *options});
 }
 
 nnkiln_status nnkiln_compile_file(const char *path, const nnkiln_options *options,
@@ -69,3 +136,5 @@ nnkiln_status nnkiln_compile_bytes(const void *bytes, size_t size, const nnkiln_
 const char *nnkiln_module_notes(const nnkiln_module *module) {
     return module->notes ? module->notes : "";
 }
+
+int nnkiln_needs_examples(const nnkiln_module *module) { return module->deferred != NULL; }

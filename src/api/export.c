@@ -17,7 +17,7 @@ typedef struct Request {
 static void save(NkContext *context, void *data) {
     const Request *request = data;
     NkOutput *output = nk_output_open(context, request->path);
-    nk_write_module(context, request->module->program, output);
+    nk_write_module(context, nk_runnable_program(context, request->module), output);
     nk_output_publish(output);
 }
 
@@ -29,12 +29,12 @@ nnkiln_status nnkiln_module_save(const nnkiln_module *module, const char *path,
 static nnkiln_c_summary summarize(const NkEmitter *e) {
     const NkExecutable *x = e->executable;
     int64_t peak = 0;
-    for (int i = 0; i < e->program->body.count; i++)
-        peak = nk_size_max(peak, e->program->body.items[i].needed_bytes +
+    for (int i = 0; i < x->layer_count; i++)
+        peak = nk_size_max(peak, x->facts[i].instruction->needed_bytes +
                                      nk_scratch_bytes(&x->layers[i].plan, e->threads));
     return (nnkiln_c_summary){
-        (size_t)(nk_state_bytes(e) + nk_arena_bytes(x, x->typical_slots, e->threads)),
-        (size_t)x->weight_bytes, (size_t)peak, e->program->body.count};
+        (size_t)(nk_header_bytes(e) + nk_arena_bytes(x, x->typical_slots, e->threads)),
+        (size_t)x->weight_bytes, (size_t)peak, x->layer_count};
 }
 
 static void emit(NkContext *context, void *data) {
@@ -42,7 +42,7 @@ static void emit(NkContext *context, void *data) {
     const Request *request = data;
     const nnkiln_c_options *options = request->options ? request->options : &defaults;
     if (!*request->path) nk_fail(context, NNKILN_BAD_OPTION, "the output folder has no name");
-    NkEmitter *e = nk_emit_sources(context, request->module->program,
+    NkEmitter *e = nk_emit_sources(context, nk_runnable_program(context, request->module),
                                    nk_find_target(context, options->target, false), options);
     nk_write_sources(e, request->path);
     if (request->summary) *request->summary = summarize(e);
@@ -58,7 +58,7 @@ static void list(NkContext *context, void *data) {
     const Request *request = data;
     NkText text = nk_text(context);
     if (request->listing == NNKILN_LIST_BYTECODE)
-        nk_disassemble(&text, request->module->program);
+        nk_disassemble(&text, nk_runnable_program(context, request->module));
     else if (request->module->graph)
         nk_print_graph(&text, request->module->graph);
     else

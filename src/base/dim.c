@@ -83,6 +83,7 @@ static const NkSum *new_sum(NkContext *context, const Draft *draft) {
         NkRange range = {term->coefficient, term->coefficient, term->coefficient};
         for (int i = 0; i < degree(term); i++) {
             range = combine_ranges(nk_size_mul, range, term->factors[i]->range);
+            sum->late |= term->factors[i]->late;
             sum->depth = (int)nk_size_max(sum->depth, term->factors[i]->depth);
         }
         sum->range = add_ranges(sum->range, range);
@@ -113,13 +114,24 @@ NkDim nk_dim_symbol(NkDimPool *pool, const char *name, NkRange range) {
     return atom_dim(new_atom(pool, (NkAtom){.kind = NK_ATOM_SYMBOL, .name = name, .range = range}));
 }
 
+NkDim nk_dim_late_symbol(NkDimPool *pool, NkRange range, const NkDim *bound) {
+    NkAtom atom = {.kind = NK_ATOM_SYMBOL,
+                   .name = nk_format(pool->context, "data%d", pool->atom_count),
+                   .range = range,
+                   .late = true};
+    if (bound) atom.bound = nk_duplicate(pool->context, bound, sizeof *bound);
+    return atom_dim(new_atom(pool, atom));
+}
+
 static NkDim opaque(NkAtomKind kind, NkDim a, NkDim b, NkRange range) {
     if (range.low == range.high) return nk_dim(range.low);
     NkDimPool *pool = pool_of((a.sum ? a.sum : b.sum)->terms);
     int64_t key[] = {kind, a.constant, (intptr_t)a.sum, b.constant, (intptr_t)b.sum};
     void **entry = nk_entry(pool->context, &pool->atoms, key, sizeof key);
     int depth = 1 + (int)nk_size_max(a.sum ? a.sum->depth : 0, b.sum ? b.sum->depth : 0);
-    if (!*entry) *entry = new_atom(pool, (NkAtom){kind, 0, depth, a, b, range, NULL, NULL});
+    if (!*entry)
+        *entry = new_atom(pool, (NkAtom){kind, 0, depth, a, b, range,
+                                         .late = nk_dim_is_late(a) || nk_dim_is_late(b)});
     return atom_dim(*entry);
 }
 
@@ -258,6 +270,50 @@ static NkDim extreme(NkAtomKind kind, NkDim a, NkDim b) {
 
 NkDim nk_dim_min(NkDim a, NkDim b) { return extreme(NK_ATOM_MIN, a, b); }
 NkDim nk_dim_max(NkDim a, NkDim b) { return extreme(NK_ATOM_MAX, a, b); }
+
+static bool bound_of_dim(NkDim a, NkDim *bound, int *fuel);
+
+static bool bound_of_atom(const NkAtom *atom, NkDim *bound, int *fuel) {
+    enum { SMALL = 1 << 16 };
+    NkDim left, right;
+    if (!atom->late) return *bound = atom_dim(atom), true;
+    if (atom->bound) return *bound = *atom->bound, true;
+    bool composite = atom->kind != NK_ATOM_SYMBOL && --*fuel > 0;
+    bool has_left = composite && bound_of_dim(atom->left, &left, fuel),
+         has_right = composite && bound_of_dim(atom->right, &right, fuel);
+    if (has_left && has_right && atom->kind != NK_ATOM_DIV)
+        return *bound = extreme(atom->kind, left, right), true;
+    if (atom->kind == NK_ATOM_MIN && (has_left || has_right))
+        return *bound = has_left ? left : right, true;
+    if (atom->kind == NK_ATOM_DIV && has_left && nk_dim_range(atom->right).low > 0)
+        return *bound =
+                   nk_dim_div(nk_dim_max(left, nk_dim(0)), nk_dim(nk_dim_range(atom->right).low)),
+               true;
+    return *bound = nk_dim(atom->range.high), atom->range.high < SMALL;
+}
+
+/* Each term is monotonic in its factors, as long as none can be negative. */
+static bool bound_of_dim(NkDim a, NkDim *bound, int *fuel) {
+    *bound = nk_dim_is_late(a) ? nk_dim(0) : a;
+    for (int i = 0; i < term_count(a) && nk_dim_is_late(a); i++) {
+        NkTerm term = term_at(a, i);
+        NkDim product = nk_dim(term.coefficient), factor;
+        for (int j = 0; j < degree(&term); j++) {
+            const NkAtom *atom = term.factors[j];
+            if (atom->range.low < 0 && (degree(&term) > 1 || (atom->late && term.coefficient < 0)))
+                return false;
+            if (atom->late && term.coefficient < 0)
+                factor = nk_dim(atom->range.low);
+            else if (!bound_of_atom(atom, &factor, fuel))
+                return false;
+            product = nk_dim_mul(product, factor);
+        }
+        *bound = nk_dim_add(*bound, product);
+    }
+    return true;
+}
+
+bool nk_dim_early_bound(NkDim a, NkDim *bound) { return bound_of_dim(a, bound, &(int){MAX_DEPTH}); }
 
 static void print_dim(NkText *text, NkDim a);
 

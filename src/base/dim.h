@@ -38,6 +38,8 @@ typedef struct NkAtom {
     NkRange range;
     const char *name; /* of a symbol */
     NkDimPool *pool;
+    bool late;          /* known only while the model runs */
+    const NkDim *bound; /* of a late symbol, in terms of early ones; NULL if it has none */
 } NkAtom;
 
 typedef struct NkTerm {
@@ -48,6 +50,7 @@ typedef struct NkTerm {
 struct NkSum {
     NkRange range;
     int count, depth;
+    bool late;
     NkTerm terms[];
 };
 
@@ -58,6 +61,11 @@ static inline bool nk_dim_equal(NkDim a, NkDim b) {
 }
 
 NkDim nk_dim_symbol(NkDimPool *pool, const char *name, NkRange range);
+/* A size that depends on data. `bound` may be NULL. */
+NkDim nk_dim_late_symbol(NkDimPool *pool, NkRange range, const NkDim *bound);
+static inline bool nk_dim_is_late(NkDim a) { return a.sum && a.sum->late; }
+/* An upper bound that depends on no late symbol, if there is one. */
+bool nk_dim_early_bound(NkDim a, NkDim *bound);
 NkRange nk_dim_range(NkDim a);
 NkDim nk_dim_add(NkDim a, NkDim b);
 NkDim nk_dim_sub(NkDim a, NkDim b);

@@ -52,19 +52,19 @@ static void report_layers(const Arguments *arguments, const NkProgram *program, 
     int counts[NK_KERNEL_COUNT] = {0};
     NkText summary = nk_text(context);
     cJSON *kernels = cJSON_AddObjectToObject(report, "kernels");
-    for (int i = 0; i < program->body.count; i++) counts[e->layers[i].plan.kernel]++;
+    for (int i = 0; i < e->layer_count; i++) counts[e->layers[i].plan.kernel]++;
     for (int kernel = 0; kernel < NK_KERNEL_COUNT; kernel++) {
         if (!counts[kernel]) continue;
         cJSON_AddNumberToObject(kernels, nk_kernel_name(kernel), counts[kernel]);
         nk_print(&summary, "%s %d %s", summary.length ? "," : ":", counts[kernel],
                  nk_kernel_name(kernel));
     }
-    cJSON_AddNumberToObject(report, "layers", program->body.count);
+    cJSON_AddNumberToObject(report, "layers", e->layer_count);
     cJSON_AddNumberToObject(report, "weight_bytes", (double)e->weight_bytes);
     cJSON_AddNumberToObject(report, "arena_bytes", (double)arena);
     if (!arguments->json)
-        printf("layers    %d%s\nmemory    %s of packed weights, %s of arena%s\n",
-               program->body.count, summary.data, bytes_text(context, (size_t)e->weight_bytes),
+        printf("layers    %d%s\nmemory    %s of packed weights, %s of arena%s\n", e->layer_count,
+               summary.data, bytes_text(context, (size_t)e->weight_bytes),
                bytes_text(context, arena),
                program->tensor_bytes.in_slot ? " at typical sizes" : "");
 }

@@ -70,6 +70,8 @@ NkNode *nk_pad(NkGraph *g, NkNode *x, int axis, NkDim before, NkDim after, NkPad
 
 /* elementwise.c */
 NkNode *nk_cast(NkGraph *g, NkNode *x, NkElement element);
+/* Casts to an integer or narrow floating-point type, clamping to its finite range first. */
+NkNode *nk_saturate_to(NkGraph *g, NkNode *x, NkElement element);
 /* The same bits as another type of the same size. */
 NkNode *nk_bitcast(NkGraph *g, NkNode *x, NkElement element);
 /* The same tensor. The labels reach the user if this very node is an output. */
@@ -109,6 +111,8 @@ NkNode *nk_recurrent(NkGraph *g, NkRecurrentInputs inputs, NkCell cell);
 NkNode *nk_accumulate(NkGraph *g, NkNode *x, NkLines lines);
 /* The positions of the first `count` elements along an axis, in a stable sorted order. */
 NkNode *nk_sort(NkGraph *g, NkNode *x, int axis, NkDim count, bool largest_first);
+/* The positions of a vector's true elements. */
+NkNode *nk_true_positions(NkGraph *g, NkNode *mask);
 /* Operands as in kernels/suppress.h. */
 NkNode *nk_suppress(NkGraph *g, NkNode *order, NkNode *boxes, NkNode *limit, NkDim room);
 
@@ -121,6 +125,33 @@ NkNode *nk_scatter_elements(NkGraph *g, NkNode *data, NkNode *indices, NkNode *u
                             NkFunction combine);
 NkNode *nk_scatter_nd(NkGraph *g, NkNode *data, NkNode *indices, NkNode *updates,
                       NkFunction combine);
+
+/* control.c: data-dependent sizes, branches, and memory that changes. */
+NkNode *nk_effect(NkGraph *g, NkOp op, NkDim value, NkNode *const *inputs, int count);
+/* A size from `low` up to `bound`, which may be NULL. nk_set gives it a value, again and again. */
+NkDim nk_late_size(NkGraph *g, int64_t low, const NkDim *bound);
+void nk_set(NkGraph *g, NkDim symbol, NkDim value);
+/* A new symbol that holds the value as it is now. */
+NkDim nk_snapshot(NkGraph *g, NkDim value, const NkDim *bound);
+/* An integer or bool with one element, as a dimension; it is clamped if it is absurd. */
+NkDim nk_dim_of(NkGraph *g, NkNode *scalar);
+/* The same for a value known to be from 0 to `bound`. */
+NkDim nk_count_of(NkGraph *g, NkNode *scalar, NkDim bound);
+/* Checks that a value is not negative, and lets the bounds of later sizes rely on that. */
+NkDim nk_as_size(NkGraph *g, NkDim value);
+/* Passes `value` on, and fails the run with the message if the condition is false. */
+NkNode *nk_assert(NkGraph *g, NkNode *condition, NkNode *value, const char *message);
+static inline int nk_new_label(NkGraph *g) { return g->label_count++; }
+void nk_place_label(NkGraph *g, int label);
+void nk_branch_unless(NkGraph *g, NkDim condition, int label);
+NkNode *nk_variable(NkGraph *g, NkElement element);
+/* A variable holds rows of one shape; a plain value is row 0. */
+void nk_assign(NkGraph *g, NkNode *variable, NkDim row, NkNode *value);
+NkNode *nk_fetch(NkGraph *g, NkNode *variable, const NkShape *shape);
+/* The value in memory of its own, which no later assignment changes. */
+NkNode *nk_own_copy(NkGraph *g, NkNode *x);
+/* A variable that lasts from run to run, starts as zeros, and is its own value. */
+NkNode *nk_state(NkGraph *g, const char *name, NkElement element, const NkShape *shape);
 
 /* quantization.c */
 /* The same integers, with a type that says what they stand for. */

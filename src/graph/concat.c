@@ -54,6 +54,23 @@ static NkNode *border(NkGraph *g, NkNode *x, int axis, NkDim amount, bool after,
     return nk_slice(g, x, axis, after ? nk_dim_plus(size, -2) : amount, amount, -1);
 }
 
+static NkNode *with_borders(NkGraph *g, NkNode *x, int axis, NkDim before, NkDim after,
+                            NkPadMode mode, NkNode *value) {
+    return nk_concat(g,
+                     NK_NODES(border(g, x, axis, before, false, mode, value), x,
+                              border(g, x, axis, after, true, mode, value)),
+                     axis);
+}
+
+/* A crop on one side may reach into the other side's border. */
+static NkNode *pad_then_crop(NkGraph *g, NkNode *x, int axis, NkDim before, NkDim after,
+                             NkNode *value) {
+    NkDim zero = nk_dim(0), size = nk_dim_add(nk_size(x, axis), nk_dim_add(before, after));
+    x = with_borders(g, x, axis, nk_dim_max(before, zero), nk_dim_max(after, zero), NK_PAD_CONSTANT,
+                     value);
+    return nk_slice(g, x, axis, nk_dim_max(nk_dim_times(before, -1), zero), size, 1);
+}
+
 /* A border longer than the tensor goes round it more than once. */
 static NkNode *pad_by_index(NkGraph *g, NkNode *x, int axis, NkDim before, NkDim after,
                             NkPadMode mode) {
@@ -70,6 +87,8 @@ static NkNode *pad_by_index(NkGraph *g, NkNode *x, int axis, NkDim before, NkDim
 
 NkNode *nk_pad(NkGraph *g, NkNode *x, int axis, NkDim before, NkDim after, NkPadMode mode,
                NkNode *value) {
+    if (mode == NK_PAD_CONSTANT && (nk_dim_range(before).low < 0 || nk_dim_range(after).low < 0))
+        return pad_then_crop(g, x, axis, before, after, value);
     NkDim zero = nk_dim(0), cut_before = nk_dim_min(before, zero),
           cut_after = nk_dim_min(after, zero);
     x = nk_slice(g, x, axis, nk_dim_sub(zero, cut_before),
@@ -80,8 +99,5 @@ NkNode *nk_pad(NkGraph *g, NkNode *x, int axis, NkDim before, NkDim after, NkPad
     if ((mode == NK_PAD_REFLECT || mode == NK_PAD_WRAP) && nk_dim_range(room).high < 0 &&
         !nk_dim_is(nk_size(x, axis), 1))
         return pad_by_index(g, x, axis, before, after, mode);
-    return nk_concat(g,
-                     NK_NODES(border(g, x, axis, before, false, mode, value), x,
-                              border(g, x, axis, after, true, mode, value)),
-                     axis);
+    return with_borders(g, x, axis, before, after, mode, value);
 }

@@ -8,7 +8,8 @@ static bool is_comparison(const NkNode *x) {
 NkNode *nk_cast(NkGraph *g, NkNode *x, NkElement element) {
     if (x->element == element) return x;
     NkNode *source = x->op == NK_OP_cast ? x->inputs[0] : NULL;
-    if (source && is_comparison(source)) return nk_cast(g, source, element);
+    if (source && x->element == NK_BOOL && is_comparison(source))
+        return nk_cast(g, source, element);
     const NkDim *values = x->op == NK_OP_dims ? nk_known_values(g, x) : NULL;
     if (values && (element == NK_I64 || element == NK_I32))
         return nk_dims(g, element, &x->shape, values);
@@ -19,6 +20,18 @@ NkNode *nk_cast(NkGraph *g, NkNode *x, NkElement element) {
     NkNode *narrow = nk_unbroadcast(g, x);
     return nk_broadcast(
         g, nk_finish(g, nk_node(g, NK_OP_cast, element, &narrow->shape, &narrow, 1)), &x->shape);
+}
+
+NkNode *nk_saturate_to(NkGraph *g, NkNode *x, NkElement element) {
+    NkFormat format = nk_element_format(element);
+    bool real = nk_is_real(element);
+    double high = real ? nk_widen(nk_largest_finite_bits(format), format)
+                       : ldexp(1, format.bits - format.is_signed) - 1;
+    double low = format.is_signed ? -high - !real : real ? nk_widen(0, format) : 0;
+    // Float32 would flush the smallest power of two that float8_e8m0 holds.
+    NkElement wide =
+        x->element == NK_F64 || element == NK_F8E8M0 || format.bits > 16 ? NK_F64 : NK_F32;
+    return nk_cast(g, nk_clamp(g, nk_cast(g, x, wide), low, high), element);
 }
 
 NkNode *nk_bitcast(NkGraph *g, NkNode *x, NkElement element) {
@@ -88,7 +101,7 @@ NkNode *nk_map(NkGraph *g, NkFunction function, NkNode *const *inputs, int count
     }
     if (nk_is_real(element) && !info->takes_reals)
         NK_INVALID(g, "%s needs integers, not %s", info->name, nk_element_name(element));
-    if (element == NK_F16 || element == NK_BF16)
+    if (nk_is_real(element) && nk_element_bytes(element) < 4)
         return map_through(g, NK_F32, function, inputs, count);
     if (!nk_is_real(element) && !info->takes_integers)
         return map_through(g, NK_F64, function, inputs, count);

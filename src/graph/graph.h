@@ -16,7 +16,12 @@ typedef struct NkQuantization {
     int64_t block;
 } NkQuantization;
 
-typedef enum NkRounding { NK_ROUND_HALF_EVEN, NK_ROUND_HALF_AWAY } NkRounding;
+/* Narrow floating-point types round to even, and may be allowed to overflow. */
+typedef enum NkRounding {
+    NK_ROUND_HALF_EVEN,
+    NK_ROUND_HALF_AWAY,
+    NK_ROUND_WITH_OVERFLOW
+} NkRounding;
 
 /* What the user sees in place of a tensor: names for its values, which are positions in this table,
  * or for ZipMap the keys of its last axis. */
@@ -42,17 +47,22 @@ struct NkNode {
     int index;               /* an input's position, a concat's axis, or a quantize's NkRounding */
     const NkViewMap *view;   /* a view; or how a scatter sees its output, with `view_shape` */
     const NkShape *view_shape;
+    NkDim symbol, value;    /* of a node with effects; see control.c */
     NkBytes data;           /* a constant's elements, or the NkDims of a `dims` node */
     const NkLayout *layout; /* of `data` */
 
     /* Brought up to date by nk_tidy. */
-    int id, uses;
+    int id, uses; /* a use from another block counts twice, so that nothing moves between blocks */
+    int block;    /* a stretch with no branch, label or assignment */
     NkNode *replacement;
 };
 
 typedef struct NkOutputPort {
     const char *name;
     NkNode *node;
+    nnkiln_role role;
+    const NkLabels *labels;
+    const NkNode *state; /* if set, the value goes there and is no output; these come last */
 } NkOutputPort;
 
 /* A condition on the symbols, checked at run time. */
@@ -71,6 +81,12 @@ struct NkGraph {
     NK_LIST(NkDim) symbols;
     NK_LIST(NkRequirement) requirements;
     NkTable required;
+    int region, region_count; /* code that may not run is in a region other than 0 */
+    int label_count;
+    bool sealed; /* rewrites add no requirements */
+
+    const char *wanted_input;           /* after a failure: an input whose value would help */
+    NK_LIST(const char *) tensor_names; /* of the source model, in order, without constants */
     NkDimPool *dims;
     const char *source; /* the name that new nodes get */
     /* Computes a node whose inputs are all constants, into dense memory. */
@@ -88,11 +104,18 @@ NkNode *nk_finish(NkGraph *g, NkNode *node);
 /* A node like `node` with its own inputs array, which has room for `extra` more; not finished. */
 NkNode *nk_clone(NkGraph *g, const NkNode *node, int extra);
 NkNode *nk_input(NkGraph *g, const char *name, NkElement element, const NkShape *shape);
+bool nk_is_input_size(const NkGraph *g, NkDim symbol);
 NkDim nk_symbol(NkGraph *g, const char *name, NkRange range);
+/* Fails the run with the message unless the dimension is zero. */
+void nk_require_zero(NkGraph *g, NkDim zero, const char *message);
 /* These fail at once if they can never hold, and otherwise at run time. */
 void nk_require_equal(NkGraph *g, NkDim a, NkDim b, const char *what);
 void nk_require_at_least(NkGraph *g, NkDim a, NkDim least, const char *what);
+/* Fails, and says which input to pin, or else to fix the shapes. */
+_Noreturn void nk_needs_value(NkGraph *g, const NkNode *x, const char *what);
 const char *nk_type_text(NkContext *context, const NkNode *node);
+
+static inline bool nk_has_effects(const NkNode *node) { return node->op >= NK_OP_read; }
 
 /* rewrite.c */
 /* Drops dead nodes, numbers the rest, and counts their uses. */

@@ -18,6 +18,12 @@ bool nk_is_static(const NkShape *shape) {
     return true;
 }
 
+bool nk_is_late(const NkShape *shape) {
+    for (int i = 0; i < shape->rank; i++)
+        if (nk_dim_is_late(shape->dims[i])) return true;
+    return false;
+}
+
 bool nk_same_shape(const NkShape *a, const NkShape *b) {
     for (int i = 0; i < a->rank && a->rank == b->rank; i++)
         if (!nk_dim_equal(a->dims[i], b->dims[i])) return false;

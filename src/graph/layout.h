@@ -33,6 +33,7 @@ typedef struct NkOrder {
 NkShape nk_static_shape(const int64_t *sizes, int rank);
 NkDim nk_elements(const NkShape *shape);
 bool nk_is_static(const NkShape *shape);
+bool nk_is_late(const NkShape *shape);
 bool nk_same_shape(const NkShape *a, const NkShape *b);
 const char *nk_shape_text(NkContext *context, const NkShape *shape);
 

@@ -68,23 +68,42 @@ NkNode *nk_input(NkGraph *g, const char *name, NkElement element, const NkShape 
     return nk_finish(g, node);
 }
 
+bool nk_is_input_size(const NkGraph *g, NkDim symbol) {
+    for (int i = 0; i < g->inputs.count; i++)
+        for (int axis = 0; axis < g->inputs.items[i]->shape.rank; axis++)
+            if (nk_dim_equal(nk_size(g->inputs.items[i], axis), symbol)) return true;
+    return false;
+}
+
 NkDim nk_symbol(NkGraph *g, const char *name, NkRange range) {
     NkDim symbol = nk_dim_symbol(g->dims, name, range);
     NK_PUSH(g->context, g->symbols, symbol);
     return symbol;
 }
 
+void nk_require_zero(NkGraph *g, NkDim zero, const char *message) {
+    if (nk_dim_is(zero, 0)) return;
+    message = nk_format(g->context, "at node '%s', %s", g->source, message);
+    if (g->region || nk_dim_is_late(zero))
+        nk_effect(g, NK_OP_require, zero, NULL, 0)->name = message;
+    else
+        NK_PUSH(g->context, g->requirements, (NkRequirement){zero, message});
+}
+
 static void require_zero(NkGraph *g, NkDim zero, const char *what, NkDim a, const char *relation,
                          NkDim b) {
-    if (nk_dim_is(zero, 0) || nk_find(&g->required, &zero, sizeof zero)) return;
     NkContext *context = g->context;
+    int64_t key[] = {zero.constant, (intptr_t)zero.sum, 0};
+    if (nk_dim_is(zero, 0) || (g->sealed && zero.sum) || nk_find(&g->required, key, sizeof key))
+        return;
+    key[2] = g->region;
+    if (nk_find(&g->required, key, sizeof key)) return;
     char *message = nk_format(context, "%s is %s, and must be %s%s", what, nk_dim_text(context, a),
                               relation, nk_dim_text(context, b));
     NkRange range = nk_dim_range(zero);
     if (range.low > 0 || range.high < 0) NK_INVALID(g, "%s", message);
-    *nk_entry(context, &g->required, &zero, sizeof zero) = message;
-    NK_PUSH(context, g->requirements,
-            (NkRequirement){zero, nk_format(context, "at node '%s', %s", g->source, message)});
+    *nk_entry(context, &g->required, key, sizeof key) = message;
+    nk_require_zero(g, zero, message);
 }
 
 void nk_require_equal(NkGraph *g, NkDim a, NkDim b, const char *what) {
@@ -95,7 +114,33 @@ void nk_require_at_least(NkGraph *g, NkDim a, NkDim least, const char *what) {
     require_zero(g, nk_dim_min(nk_dim_sub(a, least), nk_dim(0)), what, a, "at least ", least);
 }
 
+static bool is_small_input(const NkNode *x) {
+    enum { SMALL = 1024 };
+    return x->op == NK_OP_input && nk_dim_range(nk_elements(&x->shape)).low <= SMALL &&
+           (x->shape.rank <= 1 || nk_is_static(&x->shape));
+}
+
+/* The input that a value leads back to. If that ends at a data-dependent size, any small integer
+ * input is the likely source. */
+static const NkNode *input_behind(const NkGraph *g, const NkNode *x) {
+    for (int i = 0; i < x->input_count; i++)
+        if (!nk_is_constant(x->inputs[i])) x = x->inputs[i], i = -1;
+    for (int i = 0; i < g->inputs.count && !is_small_input(x) && !g->symbols.count; i++)
+        if (!nk_is_real(g->inputs.items[i]->element)) x = g->inputs.items[i];
+    return is_small_input(x) ? x : NULL;
+}
+
+void nk_needs_value(NkGraph *g, const NkNode *x, const char *what) {
+    const NkNode *input = input_behind(g, x);
+    g->wanted_input = input ? input->name : NULL;
+    NK_UNSUPPORTED(g, "%s must be known when compiling%s", what,
+                   input              ? nk_format(g->context, "; fix '%s' with --pin", input->name)
+                   : g->symbols.count ? "; fix the dynamic dimensions with --shape or --dim"
+                                      : "");
+}
+
 const char *nk_type_text(NkContext *context, const NkNode *node) {
+    if (node->op == NK_OP_sequence) return "a sequence or nothing";
     return nk_format(context, "%s%s", nk_element_name(node->element),
                      nk_shape_text(context, &node->shape));
 }

@@ -1,9 +1,10 @@
 #include "graph/builder.h"
 
 static const char *op_name(NkOp op) {
-    static const char *const names[] = {"input",    "constant",   "dims",           "view",
-                                        "reshape",  "concat",     "conv_transpose", "annotate",
-                                        "quantize", "dequantize", "retype"};
+    static const char *const names[] = {
+        "input",    "constant", "dims",       "view",   "reshape", "concat",   "conv_transpose",
+        "annotate", "quantize", "dequantize", "retype", "state",   "variable", "fetch",
+        "read",     "set",      "require",    "assign", "label",   "branch"};
     return op < NK_OP_input ? nk_op_info(op)->name : names[op - NK_OP_input];
 }
 
@@ -43,6 +44,12 @@ static void print_node(NkText *text, const NkNode *node) {
     if (info) nk_print_attributes(text, info->fields, &node->attributes);
     if (node->op == NK_OP_view) print_view(text, node);
     if (node->op == NK_OP_concat) nk_print(text, " axis=%d", node->index);
+    if (node->op >= NK_OP_label) nk_print(text, " L%d", node->index);
+    if (node->op == NK_OP_read || node->op == NK_OP_set)
+        nk_print(text, " to %s", nk_dim_text(text->context, node->symbol));
+    if (!nk_dim_is(node->value, 0))
+        nk_print(text, " (%s)",
+                 nk_printable(text->context, nk_dim_text(text->context, node->value)));
     nk_print_expression(text, node->expression);
     nk_print(text, " : %s  ; %s\n", nk_printable(text->context, nk_type_text(text->context, node)),
              nk_printable(text->context, node->name));

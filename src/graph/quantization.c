@@ -3,8 +3,7 @@
 #include "graph/builder.h"
 
 static NkNode *quantized(NkGraph *g, NkOp op, NkNode *x, NkQuantization q) {
-    if (nk_is_real(q.zero_point->element) || !nk_is_real(q.scale->element))
-        NK_UNSUPPORTED(g, "quantisation needs a floating-point scale and an integer zero point");
+    if (!nk_is_real(q.scale->element)) q.scale = nk_cast(g, q.scale, NK_F64);
     if (q.block < 0) NK_INVALID(g, "the block size must not be negative");
     if (!nk_dim_is(nk_elements(&q.scale->shape), 1) || q.block)
         q.axis = nk_axis(g, q.axis, x->shape.rank);

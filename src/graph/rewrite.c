@@ -1,16 +1,22 @@
 #include "graph/graph.h"
 
 void nk_tidy(NkGraph *g) {
-    for (int i = 0; i < g->nodes.count; i++) g->nodes.items[i]->uses = 0;
+    for (int i = 0, block = 0; i < g->nodes.count; i++) {
+        NkNode *node = g->nodes.items[i];
+        node->uses = nk_has_effects(node), node->block = block;
+        block += node->op >= NK_OP_assign;
+    }
     for (int i = 0; i < g->outputs.count; i++) g->outputs.items[i].node->uses++;
     for (int i = g->nodes.count - 1; i >= 0; i--) {
         const NkNode *node = g->nodes.items[i];
-        for (int j = 0; j < node->input_count && node->uses; j++) node->inputs[j]->uses++;
+        for (int j = 0; j < node->input_count && node->uses; j++)
+            node->inputs[j]->uses += 1 + (node->inputs[j]->block != node->block);
     }
     int kept = 0;
     for (int i = 0; i < g->nodes.count; i++) {
         NkNode *node = g->nodes.items[i];
-        if (node->uses || node->op == NK_OP_input) g->nodes.items[node->id = kept++] = node;
+        if (node->uses || node->op == NK_OP_input || node->op == NK_OP_state)
+            g->nodes.items[node->id = kept++] = node;
     }
     g->nodes.count = kept;
 }
@@ -18,13 +24,14 @@ void nk_tidy(NkGraph *g) {
 void nk_rewrite(NkGraph *g, NkRewrite rewrite, void *state) {
     nk_tidy(g);
     NkNodes old = g->nodes;
+    g->sealed = true;
     g->nodes = (NkNodes){0};
     for (int i = 0; i < old.count; i++) {
         NkNode *node = old.items[i];
         for (int j = 0; j < node->input_count; j++) node->inputs[j] = node->inputs[j]->replacement;
         g->source = node->name;
         int first_new = g->nodes.count;
-        NkNode *result = rewrite(g, node, state);
+        NkNode *result = nk_has_effects(node) ? NULL : rewrite(g, node, state);
         if (!result) {
             node->replacement = node;
             node->id = g->nodes.count;

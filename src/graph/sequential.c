@@ -26,6 +26,17 @@ NkNode *nk_sort(NkGraph *g, NkNode *x, int axis, NkDim count, bool largest_first
                   .reduction = largest_first ? NK_REDUCE_ARG_MAX : NK_REDUCE_ARG_MIN});
 }
 
+/* Each true element scatters its position to its rank among them, and the false ones to a spare. */
+NkNode *nk_true_positions(NkGraph *g, NkNode *mask) {
+    NkDim size = nk_size(mask, 0), room = nk_dim_plus(size, 1);
+    NkNode *ones = nk_cast(g, nk_cast(g, mask, NK_BOOL), NK_I64),
+           *ranks = nk_accumulate(g, ones, (NkLines){.axes = 1});
+    NkNode *positions = nk_scatter_elements(g, nk_filled(g, NK_I64, &NK_SHAPE(room), 0),
+                                            NK_MAP(g, MUL, ranks, ones), nk_iota(g, size), 0, 0);
+    return nk_slice(g, positions, 0, nk_dim(1),
+                    nk_count_of(g, nk_reduce(g, ones, (NkLines){.axes = 1}), size), 1);
+}
+
 NkNode *nk_suppress(NkGraph *g, NkNode *order, NkNode *boxes, NkNode *limit, NkDim room) {
     NkShape shape = NK_SHAPE(nk_size(order, 0), nk_size(order, 1), room),
             corners = NK_SHAPE(nk_size(order, 0), nk_size(order, 2), nk_dim(4));

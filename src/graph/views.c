@@ -107,11 +107,17 @@ NkNode *nk_slice(NkGraph *g, NkNode *x, int axis, NkDim start, NkDim size, int64
     NkViewMap map = nk_identity_map(x->shape.rank);
     NkShape shape = x->shape;
     axis = nk_axis(g, axis, shape.rank);
-    if (nk_dim_range(size).low > 0) {
+    if (nk_dim_range(size).high > 0) {
+        NkDim any = nk_dim_range(size).low > 0
+                        ? nk_dim(1)
+                        : nk_dim_min(size, nk_dim(1)); // an empty slice may lie anywhere
         NkDim last = nk_dim_add(start, nk_dim_times(nk_dim_plus(size, -1), step));
-        nk_require_at_least(g, step < 0 ? last : start, nk_dim(0), "a position");
-        nk_require_at_least(g, shape.dims[axis], nk_dim_plus(step < 0 ? start : last, 1),
-                            "the size of an indexed axis");
+        NkDim lowest = step < 0 ? last : start, end = nk_dim_plus(step < 0 ? start : last, 1);
+        if (nk_dim_range(lowest).low < 0)
+            nk_require_at_least(g, nk_dim_mul(any, lowest), nk_dim(0), "a position");
+        if (nk_dim_range(nk_dim_sub(shape.dims[axis], end)).low < 0)
+            nk_require_at_least(g, shape.dims[axis], nk_dim_mul(any, end),
+                                "the size of an indexed axis");
     }
     if (nk_dim_is(size, 0)) start = nk_dim(0), step = 1;
     map.start[axis] = start, map.step[axis] = nk_dim(step), shape.dims[axis] = size;
@@ -187,6 +193,10 @@ NkNode *nk_along(NkGraph *g, NkNode *vector, int axis, int rank) {
 
 bool nk_repeats_along(const NkNode *x, int axis) {
     if (nk_dim_is(x->shape.dims[axis], 1)) return true;
+    const NkNode *source = x->op == NK_OP_view ? x->inputs[0] : x;
+    for (int i = 0; i < source->shape.rank; i++)
+        if (nk_dim_range(source->shape.dims[i]).low < 1)
+            return false; // it may have no element to repeat
     if (nk_dim_is(nk_elements(&x->shape), 0)) return false;
     return x->op == NK_OP_view ? x->view->axis[axis] < 0
                                : x->layout && nk_dim_is(x->layout->strides[axis], 0);

@@ -15,6 +15,18 @@ static const nnkiln_dimension_option *dimension_option(const nnkiln_options *opt
     return NULL;
 }
 
+static bool is_state(const nnkiln_options *options, const char *name) {
+    for (int i = 0; i < options->state_count; i++)
+        if (!strcmp(options->states[i].input, name)) return true;
+    return false;
+}
+
+bool nk_is_mentioned(const NkInputs *inputs, const char *name) {
+    for (int i = 0; i < inputs->options->shape_count; i++)
+        if (!strcmp(inputs->options->shapes[i].input, name)) return true;
+    return pin_of(inputs->options, name);
+}
+
 static const char *positional_name(NkInputs *inputs, const nnkiln_port *port, int axis) {
     return nk_format(inputs->graph->context, "%s.%d", port->name, axis);
 }
@@ -60,8 +72,9 @@ static nnkiln_port *named_port(NkInputs *inputs, NkDeclaredInput *declared, int 
 }
 
 static NkDim new_dimension(NkInputs *inputs, const char *name,
-                           const nnkiln_dimension_option *option, int axis, int rank) {
-    if (!option && !axis && inputs->options->fix_batch) {
+                           const nnkiln_dimension_option *option, int axis, int rank,
+                           bool of_state) {
+    if (of_state ? !option || !option->high : !option && !axis && inputs->options->fix_batch) {
         nk_print(inputs->notes, "dimension '%s' is fixed at 1; --dim sets, bounds or frees it\n",
                  nk_printable(inputs->graph->context, name));
         return nk_dim(1);
@@ -82,10 +95,11 @@ static NkDim dimension_of(NkInputs *inputs, const nnkiln_port *port, int axis) {
     const NkDim *known = *dimension_entry(inputs, name);
     const nnkiln_dimension_option *option = dimension_option(inputs->options, name);
     if (!option) option = dimension_option(inputs->options, position);
-    return define(
-        inputs, position,
-        known ? *known
-              : define(inputs, name, new_dimension(inputs, name, option, axis, port->rank)));
+    return define(inputs, position,
+                  known ? *known
+                        : define(inputs, name,
+                                 new_dimension(inputs, name, option, axis, port->rank,
+                                               is_state(inputs->options, port->name))));
 }
 
 static NkNode *declare(NkInputs *inputs, const nnkiln_port *port) {
@@ -95,6 +109,8 @@ static NkNode *declare(NkInputs *inputs, const nnkiln_port *port) {
         NK_UNSUPPORTED(g, "input '%s' has no declared rank; give it with --shape", port->name);
     NkShape shape = {.rank = port->rank};
     for (int i = 0; i < port->rank; i++) shape.dims[i] = dimension_of(inputs, port, i);
+    if (is_state(inputs->options, port->name))
+        return nk_state(g, port->name, (NkElement)port->element, &shape);
     if (!pin) return nk_input(g, port->name, (NkElement)port->element, &shape);
     NkNode *value = nk_constant(g, (NkElement)pin->element, &shape,
                                 nk_duplicate(g->context, pin->data, nnkiln_tensor_bytes(pin)));
@@ -118,7 +134,14 @@ void nk_declare_inputs(NkInputs *inputs, NkDeclaredInput *declared, int count) {
     for (int i = 0; i < options->pin_count; i++)
         apply_pin(inputs, named_port(inputs, declared, count, options->pins[i].input),
                   options->pins[i].value);
-    for (int i = 0; i < count; i++) declared[i].node = declare(inputs, &declared[i].port);
+    for (int i = 0; i < options->state_count; i++)
+        named_port(inputs, declared, count, options->states[i].input);
+    // States go first, because their dimensions must be bounded.
+    for (int i = 0; i < count; i++)
+        if (is_state(options, declared[i].port.name))
+            declared[i].node = declare(inputs, &declared[i].port);
+    for (int i = 0; i < count; i++)
+        if (!declared[i].node) declared[i].node = declare(inputs, &declared[i].port);
     for (int i = 0; i < options->dimension_count; i++)
         if (!*dimension_entry(inputs, options->dimensions[i].name))
             BAD_OPTION(inputs, "there is no dynamic dimension '%s'; 'nnkiln inspect' lists them",

@@ -1,4 +1,5 @@
-/* Declares a model's inputs, applying the user's shapes, dimensions and pinned values. */
+/* Declares a model's inputs and outputs, applying the user's shapes, dimensions, pins and states.
+ */
 #ifndef NK_IMPORT_INPUTS_H
 #define NK_IMPORT_INPUTS_H
 
@@ -9,7 +10,9 @@ typedef struct NkInputs {
     NkGraph *graph;
     const nnkiln_options *options;
     NkText *notes;
-    NkTable dimensions; /* name to NkDim */
+    bool shapes_are_complete; /* so a sequence or optional that no option mentions is empty */
+    NkTable dimensions;       /* name to NkDim */
+    NkPorts declared_inputs, declared_outputs; /* for a module that only describes its ports */
 } NkInputs;
 
 /* An input as the model declares it: rank -1 if unknown, and names only where the model has them.
@@ -21,5 +24,9 @@ typedef struct NkDeclaredInput {
 
 /* Fills in each `node`, and fails if an option names nothing. */
 void nk_declare_inputs(NkInputs *inputs, NkDeclaredInput *declared, int count);
+/* Whether an option gives the shape of this input. */
+bool nk_is_mentioned(const NkInputs *inputs, const char *name);
+/* Turns the outputs that options name into updates of their states. */
+void nk_connect_states(NkInputs *inputs);
 
 #endif

@@ -5,7 +5,7 @@
 #include "kernels/cpu.h"
 #include "kernels/layer.h"
 
-/* The model's inputs, its outputs and then any plain constants follow these. */
+/* The model's inputs and outputs, its heap blocks, and any plain constants follow these. */
 enum { NK_BASE_ARENA, NK_BASE_WEIGHTS, NK_BASE_SLOTS, NK_BASE_PORTS };
 
 /* Less work than this, in cycles, is not worth waking a thread for. */

@@ -79,7 +79,13 @@ typedef struct NkWorker {
     void *scratch;
 } NkWorker;
 
-typedef enum NkOutcome { NK_DONE, NK_BAD_SIZE, NK_BAD_INDEX } NkOutcome;
+typedef enum NkOutcome {
+    NK_DONE,
+    NK_BAD_SIZE,
+    NK_BAD_INDEX,
+    NK_FAILED_CHECK,
+    NK_NO_MEMORY
+} NkOutcome;
 typedef NkOutcome (*NkKernel)(const NkCall *call, const NkWorker *worker);
 
 NK_INLINE int nk_rank(const NkCall *call, int operand) {

@@ -3,35 +3,13 @@
 #define NK_KERNELS_NUMBER_H
 
 #include "kernels/layer.h"
+#include "kernels/narrow.h"
 
 /* `real` holds floating-point elements, and `integer` the others, sign-extended. */
 typedef union NkNumber {
     double real;
     uint64_t integer;
 } NkNumber;
-
-/* A binary floating-point format narrower than float32, with infinities. */
-NK_INLINE double nk_widen(uint32_t bits, const int exponent_bits, const int fraction_bits) {
-    int top = (1 << exponent_bits) - 1, exponent = (int)(bits >> fraction_bits) & top;
-    int fraction = (int)bits & ((1 << fraction_bits) - 1);
-    double magnitude = exponent == top ? (fraction ? NAN : INFINITY)
-                       : exponent      ? ldexp(fraction + (1 << fraction_bits), exponent - 1)
-                                       : fraction;
-    magnitude = ldexp(magnitude, 1 - top / 2 - fraction_bits);
-    return bits >> (exponent_bits + fraction_bits) ? -magnitude : magnitude;
-}
-
-NK_INLINE uint32_t nk_narrow(double value, const int exponent_bits, const int fraction_bits) {
-    uint32_t sign = (uint32_t)(signbit(value) != 0) << (exponent_bits + fraction_bits);
-    int top = (1 << exponent_bits) - 1, least = 1 - top / 2;
-    uint32_t infinity = (uint32_t)top << fraction_bits;
-    if (isnan(value)) return sign | infinity | 1u << (fraction_bits - 1);
-    if (fabs(value) >= ldexp(1, top / 2 + 1)) return sign | infinity;
-    int exponent = value != 0 && ilogb(value) > least ? ilogb(value) : least;
-    // The leading one, and any carry out of the fraction, add to the exponent field.
-    uint32_t significand = (uint32_t)rint(ldexp(fabs(value), fraction_bits - exponent));
-    return sign | (((uint32_t)(exponent - least) << fraction_bits) + significand);
-}
 
 NK_SHARED void nk_read(NkElement element, const void *data, ptrdiff_t stride, NkNumber *numbers,
                        ptrdiff_t count) {
@@ -47,8 +25,13 @@ NK_SHARED void nk_read(NkElement element, const void *data, ptrdiff_t stride, Nk
         NK_INTEGER_ELEMENTS(NK_ROW)
     case NK_F32: NK_READ(float, real, x)
     case NK_F64: NK_READ(double, real, x)
-    case NK_F16: NK_READ(uint16_t, real, nk_widen(x, 5, 10))
+    case NK_F16: NK_READ(uint16_t, real, nk_widen(x, nk_element_format(NK_F16)))
     case NK_BF16: NK_READ(uint16_t, real, nk_float_from_bits((uint32_t)x << 16))
+    default:
+        if (nk_is_real(element)) {
+            NK_READ(uint8_t, real, nk_widen(x, nk_element_format(element)))
+        }
+        NK_READ(uint8_t, integer, nk_extend(x, nk_element_format(element)))
     }
 #undef NK_ROW
 #undef NK_READ
@@ -66,8 +49,12 @@ NK_SHARED void nk_write(NkElement element, void *data, ptrdiff_t stride, const N
         NK_INTEGER_ELEMENTS(NK_ROW)
     case NK_F32: NK_WRITE(float, numbers[i].real)
     case NK_F64: NK_WRITE(double, numbers[i].real)
-    case NK_F16: NK_WRITE(uint16_t, nk_narrow(numbers[i].real, 5, 10))
-    case NK_BF16: NK_WRITE(uint16_t, nk_narrow(numbers[i].real, 8, 7))
+    case NK_F16: NK_WRITE(uint16_t, nk_narrow(numbers[i].real, nk_element_format(NK_F16)))
+    case NK_BF16: NK_WRITE(uint16_t, nk_narrow(numbers[i].real, nk_element_format(NK_BF16)))
+    default:
+        NK_WRITE(uint8_t, nk_is_real(element)
+                              ? nk_narrow(numbers[i].real, nk_element_format(element))
+                              : numbers[i].integer & ((1u << nk_element_format(element).bits) - 1))
     }
 #undef NK_ROW
 #undef NK_WRITE

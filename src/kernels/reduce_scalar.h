@@ -9,9 +9,8 @@ static NkNumber nk_empty_reduction(int kind, NkElement element) {
     if (kind != NK_REDUCE_MAX && kind != NK_REDUCE_MIN)
         return nk_convert((NkNumber){kind == NK_REDUCE_PRODUCT}, NK_F64, element);
     if (nk_is_real(element)) return (NkNumber){kind == NK_REDUCE_MAX ? -INFINITY : INFINITY};
-    bool is_signed =
-        element == NK_I8 || element == NK_I16 || element == NK_I32 || element == NK_I64;
-    uint64_t largest = UINT64_MAX >> (64 - 8 * nk_element_bytes(element) + is_signed);
+    bool is_signed = nk_element_format(element).is_signed;
+    uint64_t largest = UINT64_MAX >> (64 - nk_element_format(element).bits + is_signed);
     return (NkNumber){.integer = kind == NK_REDUCE_MIN ? largest : is_signed ? ~largest : 0};
 }
 

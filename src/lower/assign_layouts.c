@@ -101,7 +101,8 @@ static NkLayout reshaped_layout(const NkLayout *source, const NkShape *shape) {
 static NkLayout natural_layout(const NkLowering *l, const NkNode *node) {
     const NkLayout *first = node->input_count ? &l->states[node->inputs[0]->id].natural : NULL;
     if (node->layout) return *node->layout;
-    if (!first) return nk_dense_layout(&node->shape, nk_row_major(node->shape.rank));
+    if (!first || nk_has_effects(node))
+        return nk_dense_layout(&node->shape, nk_row_major(node->shape.rank));
     if (nk_works_on_lines(node))
         return nk_dense_layout(&node->shape,
                                nk_line_order(first, (unsigned)node->attributes.lines.axes));
@@ -110,6 +111,7 @@ static NkLayout natural_layout(const NkLowering *l, const NkNode *node) {
     case NK_OP_reshape: return reshaped_layout(first, &node->shape);
     case NK_OP_map:
     case NK_OP_cast:
+    case NK_OP_copy:
     case NK_OP_concat: return nk_dense_layout(&node->shape, order_of_inputs(l, node));
     case NK_OP_scatter: return nk_dense_layout(&node->shape, nk_order_of(first));
     case NK_OP_retype: return *first;
@@ -119,6 +121,7 @@ static NkLayout natural_layout(const NkLowering *l, const NkNode *node) {
 
 /* How much a user gains from having its input written where it wants it. */
 static int interest_of(const NkLowering *l, const NkNode *user) {
+    if (nk_is_late(&user->shape)) return 0; // its place is not known early enough
     if (user->op == NK_OP_concat) return 2;
     bool passes_on = user->op == NK_OP_reshape ||
                      (user->op == NK_OP_view &&
@@ -134,12 +137,19 @@ void nk_assign_layouts(NkLowering *l) {
     const NkGraph *g = l->graph;
     for (int i = 0; i < g->nodes.count; i++)
         l->states[i] = (NkNodeState){natural_layout(l, g->nodes.items[i]), .output = -1};
-    for (int i = g->outputs.count - 1; i >= 0; i--)
-        l->states[g->outputs.items[i].node->id].output = i;
+    for (int i = g->outputs.count - 1; i >= 0; i--) {
+        const NkOutputPort *output = &g->outputs.items[i];
+        if (output->state)
+            l->states[output->node->id].updates = output->state;
+        else if (!nk_is_late(&output->node->shape))
+            l->states[output->node->id].output = i;
+    }
     for (int i = g->nodes.count - 1; i >= 0; i--) {
         const NkNode *user = g->nodes.items[i];
         for (int j = 0, interest = interest_of(l, user); interest && j < user->input_count; j++) {
             NkNodeState *state = &l->states[user->inputs[j]->id];
+            if (user->inputs[j]->block != user->block || nk_is_late(&user->inputs[j]->shape))
+                continue;
             if (!state->user || interest >= interest_of(l, state->user))
                 state->user = user, state->user_input = j;
         }

@@ -186,6 +186,7 @@ void nk_lower_computation(NkLowering *l, const NkNode *node, NkValue *operands) 
     switch (node->op) {
     case NK_OP_map:
     case NK_OP_cast: lower_elementwise(l, node, operands); break;
+    case NK_OP_copy: nk_emit_copy(l, operands[0], operands[1]); break;
     case NK_OP_matmul: lower_matmul(l, node, operands); break;
     case NK_OP_conv:
     case NK_OP_conv_transpose:

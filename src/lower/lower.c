@@ -1,4 +1,5 @@
-/* Walks the graph in order, resolving views and emitting instructions, then assembles them. */
+/* Walks the graph in order, resolving views and emitting instructions, then plans their memory and
+ * assembles them. */
 #include "lower/lowering.h"
 #include "vm/objects.h"
 
@@ -59,16 +60,23 @@ static NkValue lower_node(NkLowering *l, const NkNode *node) {
         value = value_of(l, node->inputs[0]);
         value.layout = nk_view_layout(&value.layout, node->view, &node->shape);
         return value;
-    default: return lower_computation(l, node);
+    default: return node->op >= NK_OP_state ? nk_lower_effect(l, node) : lower_computation(l, node);
     }
 }
 
 static void fill_output(NkLowering *l, int index) {
     const NkNode *node = l->graph->outputs.items[index].node;
     const NkNodeState *state = &l->states[node->id];
-    bool wished = state->wish_known && state->output == index;
+    bool wished =
+        state->wish.buffer && state->wish.buffer->space == NK_IN_OUTPUT && state->output == index;
     nk_emit_copy(l, wished ? state->wish : nk_port_value(l, NK_IN_OUTPUT, index, node),
                  state->value);
+}
+
+static void keep_result(NkLowering *l, int index) {
+    const NkNode *node = l->graph->outputs.items[index].node;
+    NkLayout dense = nk_dense_layout(&node->shape, nk_row_major(node->shape.rank));
+    nk_emit_copy(l, l->results[index] = nk_new_value(l, node->element, &dense), value_of(l, node));
 }
 
 static void lower_nodes(NkLowering *l) {
@@ -78,104 +86,34 @@ static void lower_nodes(NkLowering *l) {
         l->states[i].value = lower_node(l, g->nodes.items[i]);
         if (l->states[i].output >= 0) fill_output(l, l->states[i].output);
     }
-    for (int i = 0; i < g->outputs.count; i++)
-        if (l->states[g->outputs.items[i].node->id].output != i) fill_output(l, i);
-}
-
-static void give_address(NkLowering *l, NkBuffer *buffer) {
-    if (buffer->space == NK_IN_CONSTANT) {
-        buffer->index = l->program->constants.count;
-        NK_PUSH(l->context, l->program->constants,
-                (NkBytes){buffer->data, (size_t)buffer->bytes.constant});
-        return;
+    for (int i = 0; i < g->outputs.count; i++) {
+        const NkNode *node = g->outputs.items[i].node;
+        if (g->outputs.items[i].state || l->states[node->id].output == i) continue;
+        if (nk_is_late(&node->shape))
+            keep_result(l, i);
+        else
+            fill_output(l, i);
     }
-    const NkDim *dims = buffer->data;
-    int64_t count = buffer->bytes.constant / (int64_t)sizeof(int64_t);
-    for (int64_t i = 0; i < count; i++) nk_lower_dim(l, dims[i]);
-    buffer->index = 0, buffer->offset.value = l->program->slot_count * (int64_t)sizeof(int64_t);
-    for (int64_t i = 0; i < count; i++) {
-        nk_push_scalar(l, nk_lower_dim(l, dims[i]));
-        nk_store_scalar(l);
-    }
+    nk_update_states(l);
 }
 
-static NkScalar offset_of(NkLowering *l, const NkValue *value) {
-    NkDim within = nk_dim_times(value->layout.offset, nk_element_bytes(value->element));
-    NkScalar start = value->buffer->offset;
-    if (!start.in_slot) return nk_lower_dim(l, nk_dim_plus(within, start.value));
-    if (nk_dim_is(within, 0)) return start;
-    nk_push_scalar(l, nk_lower_dim(l, within));
-    nk_push_scalar(l, start);
-    nk_emit_scalar_op(l, NK_OP_add, 0);
-    return nk_store_scalar(l);
-}
-
-static NkReference reference_to(NkLowering *l, const NkValue *value) {
-    const NkLayout *layout = &value->layout;
-    if (value->buffer->index < 0) give_address(l, value->buffer);
-    NkReference reference = {
-        value->buffer->space, value->buffer->index,
-        value->element,       layout->shape.rank,
-        offset_of(l, value),  NK_NEW(l->context, NkScalarAxis, layout->shape.rank)};
-    for (int i = 0; i < reference.rank; i++) {
-        reference.axes[i].size = nk_lower_dim(l, layout->shape.dims[i]);
-        reference.axes[i].stride = nk_lower_dim(l, layout->strides[i]);
-    }
-    return reference;
-}
-
-static void assemble_body(NkLowering *l) {
-    for (const NkDraft *draft = l->drafts.items; draft != l->drafts.items + l->drafts.count;
-         draft++) {
-        NkInstruction instruction = draft->instruction;
-        const NkBuffer *host = draft->operands[0].buffer->host;
-        bool took_over = instruction.op == NK_OP_copy && host &&
-                         draft->operands[0].buffer->first == draft - l->drafts.items;
-        if (took_over) continue;
-        instruction.operands = NK_NEW(l->context, NkReference, instruction.operand_count);
-        for (int i = 0; i < instruction.operand_count; i++)
-            instruction.operands[i] = reference_to(l, &draft->operands[i]);
-        NK_PUSH(l->context, l->program->body, instruction);
-    }
-}
-
-static NkPort port_of(NkLowering *l, const char *name, const NkNode *node) {
-    NkPort port = {
-        .info = {.name = name, .element = (nnkiln_element)node->element, .rank = node->shape.rank}};
-    if (port.info.rank > NNKILN_MAX_RANK)
-        nk_fail(l->context, NNKILN_UNSUPPORTED, "'%s' has rank %d, and the limit is %d", name,
-                port.info.rank, NNKILN_MAX_RANK);
-    for (int i = 0; i < port.info.rank; i++) {
-        NkDim size = node->shape.dims[i];
-        port.sizes[i] = nk_lower_dim(l, size);
-        port.info.shape[i] = size.sum ? -1 : size.constant;
-        if (size.sum) port.info.dimension_names[i] = nk_dim_text(l->context, size);
-    }
-    return port;
-}
-
-static NkLowering lower_body(NkContext *context, const NkGraph *g) {
+static NkProgram *lower_graph(NkContext *context, const NkGraph *g) {
     NkLowering l = {context, g, NK_NEW(context, NkProgram, 1),
-                    .states = NK_NEW(context, NkNodeState, g->nodes.count)};
+                    .states = NK_NEW(context, NkNodeState, g->nodes.count),
+                    .results = NK_NEW(context, NkValue, g->outputs.count)};
+    l.code = &l.program->shape_code;
     nk_lower_symbols(&l);
     nk_assign_layouts(&l);
     lower_nodes(&l);
     nk_plan_memory(&l);
-    if (l.drafts.count) assemble_body(&l);
-    return l;
+    nk_assemble(&l);
+    nk_verify_program(context, l.program);
+    return l.program;
 }
 
 const NkProgram *nk_lower(NkGraph *g) {
     nk_tidy(g);
-    NkLowering l = lower_body(g->context, g);
-    for (int i = 0; i < g->inputs.count; i++)
-        NK_PUSH(l.context, l.program->inputs,
-                port_of(&l, g->inputs.items[i]->name, g->inputs.items[i]));
-    for (int i = 0; i < g->outputs.count; i++)
-        NK_PUSH(l.context, l.program->outputs,
-                port_of(&l, g->outputs.items[i].name, g->outputs.items[i].node));
-    nk_verify_program(l.context, l.program);
-    return l.program;
+    return lower_graph(g->context, g);
 }
 
 typedef struct Folding {
@@ -190,14 +128,14 @@ static void fold(NkContext *context, void *data) {
     for (int i = 0; i < node->input_count; i++)
         NK_PUSH(context, g.nodes, node->inputs[i] = nk_clone(&g, node->inputs[i], 0));
     NK_PUSH(context, g.nodes, node);
-    NK_PUSH(context, g.outputs, (NkOutputPort){node->name, node});
+    // As a vector, its rank may exceed a port's.
+    NK_PUSH(context, g.outputs,
+            (NkOutputPort){node->name,
+                           .node = nk_node(&g, NK_OP_reshape, node->element,
+                                           &NK_SHAPE(nk_elements(&node->shape)), &node, 1)});
+    NK_PUSH(context, g.nodes, g.outputs.items[0].node);
     nk_tidy(&g);
-    NkProgram *program = lower_body(context, &g).program;
-    NK_PUSH(context, program->outputs,
-            (NkPort){.info = {.element = (nnkiln_element)node->element, .rank = 1},
-                     .sizes = {{nk_elements(&node->shape).constant, false}}});
-    nk_verify_program(context, program);
-    nk_evaluate(context, program, folding->result);
+    nk_evaluate(context, lower_graph(context, &g), folding->result);
 }
 
 static void evaluate(NkGraph *g, NkNode *node, void *result) {

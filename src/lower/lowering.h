@@ -14,6 +14,8 @@ struct NkBuffer {
     int first, last;  /* the drafts that use it; -1 if none */
     NkBuffer *host;   /* a dead buffer that this one takes over */
     NkScalar offset;
+    bool is_variable; /* its assignments reserve its memory */
+    bool is_state, reserved;
 };
 
 /* A tensor in memory. */
@@ -27,12 +29,16 @@ typedef struct NkValue {
 typedef struct NkDraft {
     NkInstruction instruction;
     NkValue *operands;
+    const NkNode *effect; /* if set, this is that node's scalar code, not an instruction */
+    NkDim reserve;        /* bytes that a variable on the heap must have first */
 } NkDraft;
 
 typedef struct NkNodeState {
     NkLayout natural;   /* where the node would lie if nothing else had a say */
     const NkNode *user; /* the one whose wishes for its place count */
-    int user_input, output;
+    int user_input;
+    int output;            /* the first port that the caller gives memory for, or -1 */
+    const NkNode *updates; /* a state */
     bool wish_known;
     NkValue wish, value; /* `buffer` is NULL until they exist */
 } NkNodeState;
@@ -43,9 +49,12 @@ typedef struct NkLowering {
     NkProgram *program;
     NkNodeState *states; /* by node id */
     NK_LIST(NkDraft) drafts;
+    NkValue *results;            /* for each output whose shape depends on data */
     NK_LIST(NkBuffer *) buffers; /* those in the arena */
     NkTable constants, slots;
-    const char *name; /* of the node being lowered */
+    NkTable late_slots;   /* forgotten at each label and branch */
+    NkInstructions *code; /* where scalar instructions go */
+    const char *name;     /* of the node being lowered */
 } NkLowering;
 
 static inline bool nk_works_on_lines(const NkNode *node) {
@@ -63,6 +72,8 @@ NkOrder nk_line_order(const NkLayout *input, unsigned reduced);
 
 /* values.c */
 NkValue nk_new_value(NkLowering *l, NkElement element, const NkLayout *dense);
+/* Raises a buffer's size, and moves it to the heap if that has no bound. */
+void nk_grow_buffer(NkLowering *l, NkBuffer *buffer, NkDim bytes);
 NkValue nk_data_value(NkLowering *l, const NkNode *node);
 NkValue nk_port_value(NkLowering *l, NkSpace space, int index, const NkNode *node);
 /* Where a computed node goes: straight into an output or a concatenation if it can. */
@@ -93,6 +104,18 @@ void nk_push_scalar(NkLowering *l, NkScalar scalar);
 NkScalar nk_store_scalar(NkLowering *l);
 NkScalar nk_lower_dim(NkLowering *l, NkDim dim);
 void nk_lower_symbols(NkLowering *l);
+
+/* The slot of a late symbol. */
+NkScalar nk_symbol_slot(NkLowering *l, NkDim symbol);
+
+/* effects.c */
+NkValue nk_lower_effect(NkLowering *l, const NkNode *node);
+/* Where a state lives, seen with the given shape. */
+NkValue nk_state_value(NkLowering *l, const NkNode *state, const NkShape *shape);
+void nk_update_states(NkLowering *l);
+
+/* assemble.c: gives the drafts their addresses, and the program its body and ports. */
+void nk_assemble(NkLowering *l);
 
 /* plan_memory.c */
 void nk_plan_memory(NkLowering *l);

@@ -31,7 +31,7 @@ static NkBuffer *overwritable(const NkDraft *draft, int index, int time) {
     NkOp op = draft->instruction.op;
     bool pointwise = op == NK_OP_map || op == NK_OP_cast || op == NK_OP_softmax ||
                      op == NK_OP_normalize || op == NK_OP_copy;
-    if (!pointwise || buffer->space != NK_IN_ARENA || buffer->last != time ||
+    if (!pointwise || buffer->space != NK_IN_ARENA || buffer->is_state || buffer->last != time ||
         !nk_dim_equal(buffer->bytes, output->buffer->bytes))
         return NULL;
     for (int i = 1; i < draft->instruction.operand_count; i++)
@@ -39,6 +39,24 @@ static NkBuffer *overwritable(const NkDraft *draft, int index, int time) {
             (!same_view(&draft->operands[i], output) || (op != NK_OP_map && i > 1)))
             return NULL;
     return buffer;
+}
+
+/* What is alive at either end of a loop must stay alive all the way round. */
+static void span_loops(NkLowering *l) {
+    int *starts = NK_NEW(l->context, int, l->graph->label_count);
+    for (int end = 0; end < l->drafts.count; end++) {
+        const NkNode *effect = l->drafts.items[end].effect;
+        if (effect && effect->op == NK_OP_label) starts[effect->index] = end + 1;
+        int start = effect && effect->op == NK_OP_branch ? starts[effect->index] - 1 : -1;
+        for (int i = 0; i < l->buffers.count && start >= 0; i++) {
+            NkBuffer *buffer = l->buffers.items[i];
+            if (buffer->first < 0 || buffer->first > end || buffer->last < start ||
+                (buffer->first > start && buffer->last < end))
+                continue;
+            buffer->first = (int)nk_size_min(buffer->first, start),
+            buffer->last = (int)nk_size_max(buffer->last, end);
+        }
+    }
 }
 
 static void find_lifetimes(NkLowering *l) {
@@ -50,10 +68,15 @@ static void find_lifetimes(NkLowering *l) {
             buffer->last = time;
         }
     }
+    for (int i = 0; i < l->graph->outputs.count; i++)
+        if (l->results[i].buffer && l->results[i].buffer->first >= 0)
+            l->results[i].buffer->last = l->drafts.count;
+    span_loops(l);
     for (int time = 0; time < l->drafts.count; time++) {
         const NkDraft *draft = &l->drafts.items[time];
-        NkBuffer *output = draft->operands[0].buffer;
-        if (output->space != NK_IN_ARENA || output->first != time) continue;
+        NkBuffer *output = draft->effect ? NULL : draft->operands[0].buffer;
+        if (!output || output->space != NK_IN_ARENA || output->is_state || output->first != time)
+            continue;
         for (int i = 1; i < draft->instruction.operand_count && !output->host; i++)
             output->host = overwritable(draft, i, time);
         if (output->host) output->host->last = output->last;
@@ -93,8 +116,7 @@ static int by_offset(const void *left, const void *right) {
     return a->offset != b->offset ? compare(a->offset, b->offset) : (a > b) - (a < b);
 }
 
-static int64_t lowest_gap(Block *block) {
-    int64_t offset = 0;
+static int64_t lowest_gap(Block *block, int64_t offset) {
     if (block->neighbours.count)
         qsort(block->neighbours.items, (size_t)block->neighbours.count, sizeof(Block *), by_offset);
     for (int i = 0; i < block->neighbours.count; i++) {
@@ -107,8 +129,8 @@ static int64_t lowest_gap(Block *block) {
 }
 
 /* No one greedy order is best for every graph: try by size, by size times lifetime, and by time. */
-static int64_t place_blocks(Block **blocks, int count, int strategy) {
-    int64_t top = 0;
+static int64_t place_blocks(Block **blocks, int count, int strategy, int64_t floor) {
+    int64_t top = floor;
     for (int i = 0; i < count; i++) {
         Block *block = blocks[i];
         const int64_t priorities[STRATEGIES] = {
@@ -118,7 +140,7 @@ static int64_t place_blocks(Block **blocks, int count, int strategy) {
     }
     sort_blocks(blocks, count);
     for (int i = 0; i < count; i++) {
-        blocks[i]->offset = lowest_gap(blocks[i]);
+        blocks[i]->offset = lowest_gap(blocks[i], floor);
         top = nk_size_max(top, nk_size_add(blocks[i]->offset, blocks[i]->size));
     }
     return top;
@@ -129,13 +151,18 @@ static NkDim aligned_bytes(const NkBuffer *buffer) {
 }
 
 static void assign_static(NkLowering *l, Block **blocks, int count) {
+    for (int i = 0; i < l->drafts.count; i++)
+        l->drafts.items[i].instruction.live_bytes.value =
+            l->drafts.items[i].instruction.needed_bytes = l->program->state_bytes;
     for (int i = 0; i < count; i++) {
         NkBuffer *buffer = blocks[i]->buffer;
         buffer->offset.value = blocks[i]->best_offset;
-        for (int time = buffer->first; time <= buffer->last; time++) {
+        for (int time = buffer->first; time <= buffer->last && time < l->drafts.count; time++) {
             NkInstruction *instruction = &l->drafts.items[time].instruction;
-            instruction->live_bytes.value =
-                nk_size_max(instruction->live_bytes.value, buffer->offset.value + blocks[i]->size);
+            int64_t *top = &instruction->live_bytes.value, hole = buffer->offset.value - *top;
+            if (hole > instruction->gap_bytes)
+                instruction->gap = *top, instruction->gap_bytes = hole;
+            *top = buffer->offset.value + blocks[i]->size;
             instruction->needed_bytes += blocks[i]->size;
         }
     }
@@ -143,12 +170,10 @@ static void assign_static(NkLowering *l, Block **blocks, int count) {
 
 static void assign_dynamic(NkLowering *l, Block **blocks, int count) {
     NkScalar *ends = NK_NEW(l->context, NkScalar, count);
-    for (int i = 0; i < count; i++) blocks[i]->offset = blocks[i]->best_offset;
-    if (count) qsort(blocks, (size_t)count, sizeof(Block *), by_offset);
     for (int i = 0; i < count; i++) blocks[i]->priority = i;
     for (int i = 0; i < count; i++) {
         NkScalar size = nk_lower_dim(l, aligned_bytes(blocks[i]->buffer));
-        nk_emit_scalar_op(l, NK_OP_push, 0);
+        nk_emit_scalar_op(l, NK_OP_push, l->program->state_bytes);
         for (int j = 0; j < blocks[i]->neighbours.count; j++) {
             int64_t other = blocks[i]->neighbours.items[j]->priority;
             if (other > i) continue;
@@ -160,7 +185,7 @@ static void assign_dynamic(NkLowering *l, Block **blocks, int count) {
         nk_emit_scalar_op(l, NK_OP_add, 0);
         ends[i] = nk_store_scalar(l);
     }
-    nk_emit_scalar_op(l, NK_OP_push, 0);
+    nk_emit_scalar_op(l, NK_OP_push, l->program->state_bytes);
     for (int i = 0; i < count; i++) {
         nk_push_scalar(l, ends[i]);
         nk_emit_scalar_op(l, NK_OP_max, 0);
@@ -184,7 +209,8 @@ void nk_plan_memory(NkLowering *l) {
     int count = 0;
     for (int i = 0; i < l->buffers.count; i++) {
         NkBuffer *buffer = l->buffers.items[i];
-        if (buffer->first < 0 || buffer->host) continue;
+        if (buffer->first < 0 || buffer->host || buffer->is_state || buffer->space == NK_IN_HEAP)
+            continue;
         NkRange bytes = nk_dim_range(aligned_bytes(buffer));
         storage[count] = (Block){
             .buffer = buffer, .size = nk_size_max(bounded ? bytes.high : bytes.typical, ALIGNMENT)};
@@ -194,12 +220,14 @@ void nk_plan_memory(NkLowering *l) {
     link_neighbours(l, blocks, count);
     int64_t best = INT64_MAX;
     for (int strategy = 0; strategy < STRATEGIES; strategy++) {
-        int64_t top = place_blocks(blocks, count, strategy);
+        int64_t top = place_blocks(blocks, count, strategy, l->program->state_bytes);
         for (int i = 0; i < count && top < best; i++) blocks[i]->best_offset = blocks[i]->offset;
         best = nk_size_min(best, top);
     }
     if (bounded && best >= NK_MAX_BYTES)
         nk_fail(l->context, NNKILN_UNSUPPORTED, "at their bounds the tensors take more than 1 TiB");
+    for (int i = 0; i < count; i++) blocks[i]->offset = blocks[i]->best_offset;
+    if (count) qsort(blocks, (size_t)count, sizeof(Block *), by_offset);
     l->program->tensor_bytes.value = best;
     (bounded ? assign_static : assign_dynamic)(l, blocks, count);
     for (int i = 0; i < l->buffers.count; i++)

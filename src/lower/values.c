@@ -1,6 +1,9 @@
 /* Buffers, the places that nodes are written to, and the copies between them. */
 #include "lower/lowering.h"
 
+/* A bound above this, such as a trip count that means "for ever", is as good as none. */
+enum { MAX_BOUND_BYTES = 1 << 30 };
+
 static NkBuffer *new_buffer(NkLowering *l, NkSpace space, int index, NkDim bytes,
                             const void *data) {
     NkBuffer buffer = {space, index, bytes, data, .first = -1, .last = -1};
@@ -11,8 +14,19 @@ static NkDim bytes_of(NkElement element, const NkShape *shape) {
     return nk_dim_times(nk_elements(shape), nk_element_bytes(element));
 }
 
+void nk_grow_buffer(NkLowering *l, NkBuffer *buffer, NkDim bytes) {
+    NkDim bound;
+    if (buffer->space == NK_IN_HEAP) return;
+    if (nk_dim_early_bound(bytes, &bound) &&
+        (!nk_dim_is_late(bytes) || nk_dim_range(bound).typical < MAX_BOUND_BYTES))
+        buffer->bytes = nk_dim_max(buffer->bytes, bound);
+    else
+        buffer->space = NK_IN_HEAP, buffer->index = l->program->heap_count++, buffer->bytes = bytes;
+}
+
 NkValue nk_new_value(NkLowering *l, NkElement element, const NkLayout *dense) {
-    NkBuffer *buffer = new_buffer(l, NK_IN_ARENA, 0, bytes_of(element, &dense->shape), NULL);
+    NkBuffer *buffer = new_buffer(l, NK_IN_ARENA, 0, nk_dim(0), NULL);
+    nk_grow_buffer(l, buffer, bytes_of(element, &dense->shape));
     NK_PUSH(l->context, l->buffers, buffer);
     return (NkValue){buffer, element, *dense};
 }
@@ -122,7 +136,10 @@ static const NkValue *wish_of(NkLowering *l, const NkNode *node) {
     NkNodeState *state = &l->states[node->id];
     if (state->wish_known) return &state->wish;
     state->wish_known = true;
-    if (state->output >= 0)
+    const NkNode *appended_to = node->op == NK_OP_concat ? node->inputs[0] : NULL;
+    if (appended_to && state->updates == appended_to)
+        state->wish = nk_state_value(l, appended_to, &node->shape);
+    else if (state->output >= 0)
         state->wish = nk_port_value(l, NK_IN_OUTPUT, state->output, node);
     else if (state->user)
         state->wish = wish_from_user(l, node, state->user, state->user_input);
@@ -133,8 +150,8 @@ static bool can_write(const NkNode *node, const NkLayout *natural, const NkLayou
     NkLayout unused;
     if (node->op == NK_OP_reshape) return nk_reshape_layout(wish, &node->inputs[0]->shape, &unused);
     if (nk_works_on_lines(node)) return nk_same_strides(natural, wish);
-    bool any_order = node->op == NK_OP_map || node->op == NK_OP_cast || node->op == NK_OP_concat ||
-                     node->op == NK_OP_scatter;
+    bool any_order = node->op == NK_OP_map || node->op == NK_OP_cast || node->op == NK_OP_copy ||
+                     node->op == NK_OP_concat || node->op == NK_OP_scatter;
     int inner = any_order ? nk_innermost(&node->shape, nk_order_of(natural)) : node->shape.rank - 1;
     return inner < 0 || nk_dim_is(node->shape.dims[inner], 1) || nk_dim_is(wish->strides[inner], 1);
 }
@@ -155,7 +172,8 @@ NkValue nk_place(NkLowering *l, const NkNode *node) {
 
 NkDraft *nk_emit(NkLowering *l, NkOp op, const NkValue *operands, int count) {
     NkDraft draft = {{.op = op, .name = l->name, .operand_count = count},
-                     nk_duplicate(l->context, operands, (size_t)count * sizeof *operands)};
+                     .operands =
+                         nk_duplicate(l->context, operands, (size_t)count * sizeof *operands)};
     NK_PUSH(l->context, l->drafts, draft);
     return &l->drafts.items[l->drafts.count - 1];
 }

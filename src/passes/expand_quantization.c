@@ -18,13 +18,11 @@ static NkNode *quantize(NkGraph *g, const NkNode *node) {
     NkElement real = node->inputs[1]->element;
     NkNode *x = nk_cast(
         g, NK_MAP(g, DIV, nk_cast(g, node->inputs[0], real), parameter(g, node, 1, real)), NK_F32);
-    x = nk_map(g, node->index == NK_ROUND_HALF_EVEN ? NK_FN_ROUND : NK_FN_ROUND_AWAY, &x, 1);
-    bool is_signed = node->element == NK_I8 || node->element == NK_I16 || node->element == NK_I32;
-    double levels = ldexp(1, 8 * nk_element_bytes(node->element)),
-           low = is_signed ? -levels / 2 : 0;
-    return nk_cast(
-        g, nk_clamp(g, NK_MAP(g, ADD, x, parameter(g, node, 2, NK_F32)), low, low + levels - 1),
-        node->element);
+    if (!nk_is_real(node->element))
+        x = nk_map(g, node->index == NK_ROUND_HALF_AWAY ? NK_FN_ROUND_AWAY : NK_FN_ROUND, &x, 1);
+    x = NK_MAP(g, ADD, x, parameter(g, node, 2, NK_F32));
+    return node->index == NK_ROUND_WITH_OVERFLOW ? nk_cast(g, x, node->element)
+                                                 : nk_saturate_to(g, x, node->element);
 }
 
 static NkNode *expand(NkGraph *g, NkNode *node, void *state) {

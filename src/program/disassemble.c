@@ -40,7 +40,7 @@ static void print_scalar(NkText *text, const char *prefix, NkScalar scalar) {
 }
 
 static void print_operand(NkText *text, int position, const NkReference *operand) {
-    static const char *const spaces[] = {"arena", "constant", "input", "output", "slots"};
+    static const char *const spaces[] = {"arena", "constant", "input", "output", "slots", "heap"};
     nk_print(text, "        @%d %s %s", position, nk_element_name(operand->element),
              spaces[operand->space]);
     if (operand->space != NK_IN_ARENA && operand->space != NK_IN_SLOTS)
@@ -59,9 +59,10 @@ static void print_code(NkText *text, const char *title, NkInstructions code) {
         const NkInstruction *instruction = &code.items[i];
         const NkOpInfo *info = nk_op_info(instruction->op);
         nk_print(text, "%5d %s", i, info->name);
-        if (instruction->op <= NK_OP_store)
+        if (nk_has_immediate(instruction->op))
             print_scalar(text, " ",
-                         (NkScalar){instruction->immediate, instruction->op != NK_OP_push});
+                         (NkScalar){instruction->immediate, instruction->op == NK_OP_load ||
+                                                                instruction->op == NK_OP_store});
         nk_print_attributes(text, info->fields, &instruction->attributes);
         nk_print_expression(text, instruction->expression);
         if (instruction->name)

@@ -17,7 +17,10 @@
     X(load, 2, 0, 1)  /* a slot */                                                                 \
     X(store, 3, 1, 0) /* to a slot */                                                              \
     NK_ARITHMETIC_INSTRUCTIONS(X)                                                                  \
-    X(check, 9, 1, 0) /* fails, with the instruction's name, unless the value is zero */
+    X(check, 9, 1, 0)        /* fails, with the instruction's name, unless the value is zero */    \
+    X(jump, 10, 0, 0)        /* to the instruction that the immediate numbers */                   \
+    X(jump_unless, 11, 1, 0) /* if the value is zero */                                            \
+    X(reserve, 12, 1, 0)     /* grows a heap block to that many bytes, keeping its contents */
 
 /* Name, number, inputs (0: any number), attribute struct, whether it takes an epilogue. Each has
  * an nk_select_NAME, and a rule for its sizes in verify_layer.c. These are also the graph's
@@ -57,7 +60,19 @@ typedef enum NkOp {
     NK_OP_annotate,
     NK_OP_quantize,
     NK_OP_dequantize,
-    NK_OP_retype
+    NK_OP_retype,
+    NK_OP_state,
+    NK_OP_variable,
+    NK_OP_fetch,
+    /* These have effects, so they stay in place even when nothing uses them. */
+    NK_OP_read,
+    NK_OP_set,
+    NK_OP_require,
+    NK_OP_assign,
+    NK_OP_label,
+    NK_OP_branch,
+    /* An importer's value that is no tensor; never in a graph. */
+    NK_OP_sequence
 } NkOp;
 #undef NK_ROW
 
@@ -82,6 +97,10 @@ typedef struct NkOpInfo {
 
 /* NULL for a number that is no instruction. */
 const NkOpInfo *nk_op_info(int64_t op);
+
+static inline bool nk_has_immediate(NkOp op) {
+    return op <= NK_OP_store || (op >= NK_OP_jump && op <= NK_OP_reserve);
+}
 
 static inline void *nk_field_at(const NkAttributes *attributes, const NkField *field, int index) {
     return (char *)attributes + field->offset + (size_t)index * sizeof(int32_t);

@@ -87,17 +87,8 @@ static void code_symbol(Codec *c, NkSymbol *symbol) {
     CODE_NUMBER(c, symbol->range.low);
     CODE_NUMBER(c, symbol->range.high);
     CODE_NUMBER(c, symbol->range.typical);
-}
-
-static void code_port(Codec *c, NkPort *port) {
-    code_text(c, &port->info.name);
-    CODE_INDEX(c, port->info.element, UINT8_MAX);
-    CODE_INDEX(c, port->info.rank, NNKILN_MAX_RANK);
-    for (int i = 0; i < port->info.rank; i++) {
-        code_scalar(c, &port->sizes[i]);
-        CODE(c, port->info.shape[i], port->sizes[i].in_slot ? -1 : port->sizes[i].value);
-        if (port->sizes[i].in_slot) code_text(c, &port->info.dimension_names[i]);
-    }
+    CODE_INDEX(c, symbol->is_state, 1);
+    if (symbol->is_state) code_scalar(c, &symbol->next);
 }
 
 static void code_constant(Codec *c, NkBytes *constant) {
@@ -110,11 +101,26 @@ static void code_axis(Codec *c, NkScalarAxis *axis) {
 }
 
 static void code_operand(Codec *c, NkReference *operand) {
-    CODE_INDEX(c, operand->space, NK_IN_SLOTS);
+    CODE_INDEX(c, operand->space, NK_IN_HEAP);
     CODE_INDEX(c, operand->index, INT_MAX);
     CODE_INDEX(c, operand->element, UINT8_MAX);
     code_scalar(c, &operand->offset);
     CODE_ARRAY(c, operand->axes, operand->rank, NK_MAX_AXES, code_axis);
+}
+
+static void code_port(Codec *c, NkPort *port) {
+    code_text(c, &port->info.name);
+    CODE_INDEX(c, port->info.element, UINT8_MAX);
+    CODE_INDEX(c, port->info.rank, NNKILN_MAX_RANK);
+    for (int i = 0; i < port->info.rank; i++) {
+        code_scalar(c, &port->sizes[i]);
+        CODE(c, port->info.shape[i], port->sizes[i].in_slot ? -1 : port->sizes[i].value);
+        if (port->sizes[i].in_slot) code_text(c, &port->info.dimension_names[i]);
+    }
+    CODE_INDEX(c, port->info.role, NNKILN_NONE);
+    CODE_ARRAY(c, port->info.labels, port->info.label_count, INT_MAX, code_text);
+    CODE_INDEX(c, port->info.data_dependent, 1);
+    if (port->info.data_dependent) code_operand(c, &port->location);
 }
 
 static void code_step(Codec *c, NkStep *step) {
@@ -144,7 +150,7 @@ static void code_instruction(Codec *c, NkInstruction *instruction) {
     if (!info)
         nk_fail(c->context, NNKILN_UNSUPPORTED, "instruction %d needs a newer nnkiln",
                 (int)instruction->op);
-    if (instruction->op <= NK_OP_store) CODE_NUMBER(c, instruction->immediate);
+    if (nk_has_immediate(instruction->op)) CODE_NUMBER(c, instruction->immediate);
     if (instruction->op == NK_OP_check || info->select) code_text(c, &instruction->name);
     if (!info->select) return;
     CODE_ARRAY(c, instruction->operands, instruction->operand_count, NK_MAX_OPERANDS, code_operand);
@@ -152,6 +158,8 @@ static void code_instruction(Codec *c, NkInstruction *instruction) {
     CODE_ARRAY(c, instruction->expression.steps, instruction->expression.count, NK_MAX_STEPS,
                code_step);
     code_scalar(c, &instruction->live_bytes);
+    CODE_NUMBER(c, instruction->gap);
+    CODE_NUMBER(c, instruction->gap_bytes);
 }
 
 static void code_program(Codec *c, NkProgram *program) {
@@ -160,6 +168,9 @@ static void code_program(Codec *c, NkProgram *program) {
     CODE_LIST(c, program->outputs, code_port);
     CODE_LIST(c, program->constants, code_constant);
     CODE_INDEX(c, program->slot_count, INT_MAX);
+    CODE_INDEX(c, program->heap_count, INT_MAX);
+    CODE_NUMBER(c, program->state_bytes);
+    CODE_INDEX(c, program->has_user_state, 1);
     code_scalar(c, &program->tensor_bytes);
     CODE_LIST(c, program->shape_code, code_instruction);
     CODE_LIST(c, program->body, code_instruction);

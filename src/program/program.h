@@ -1,7 +1,8 @@
 /* A program: bytecode for a stack machine, with its ports and constants.
  *
  * The shape code runs whenever the symbols change. It finds them in the first slots, checks them,
- * and leaves every dynamic size, stride and offset in a slot. The body is tensor instructions. */
+ * and leaves dynamic sizes, strides and offsets in other slots. The body has the tensor
+ * instructions, with the branches and the arithmetic that depend on data. */
 #ifndef NK_PROGRAM_PROGRAM_H
 #define NK_PROGRAM_PROGRAM_H
 
@@ -25,7 +26,8 @@ typedef enum NkSpace {
     NK_IN_CONSTANT,
     NK_IN_INPUT,
     NK_IN_OUTPUT,
-    NK_IN_SLOTS
+    NK_IN_SLOTS,
+    NK_IN_HEAP /* for sizes that have no bound */
 } NkSpace;
 
 typedef struct NkScalarAxis {
@@ -35,7 +37,7 @@ typedef struct NkScalarAxis {
 /* A strided view of memory. */
 typedef struct NkReference {
     NkSpace space;
-    int index; /* of the constant or port */
+    int index; /* of the constant, port or heap block */
     NkElement element;
     int rank;
     NkScalar offset; /* in bytes */
@@ -50,18 +52,22 @@ typedef struct NkInstruction {
     NkExpression expression;
     NkReference *operands; /* the output first */
     int operand_count;
-    NkScalar live_bytes;  /* the end of the last tensor alive here, where scratch may begin */
-    int64_t needed_bytes; /* what those tensors add up to, for reports; not kept in modules */
+    NkScalar live_bytes;    /* the end of the last tensor alive here, where scratch may begin */
+    int64_t gap, gap_bytes; /* the largest hole below that, which scratch takes if it fits */
+    int64_t needed_bytes;   /* what those tensors add up to, for reports; not kept in modules */
 } NkInstruction;
 
 typedef struct NkSymbol {
     const char *name;
     NkRange range;
+    bool is_state; /* the length of a state: `range.low` after a reset, and `next` after each run */
+    NkScalar next;
 } NkSymbol;
 
 typedef struct NkPort {
     nnkiln_port info;
     NkScalar sizes[NNKILN_MAX_RANK]; /* an input's are constants or symbols */
+    NkReference location; /* of a data-dependent output, which is dense; it has no axes */
 } NkPort;
 
 typedef NK_LIST(NkPort) NkPorts;
@@ -72,12 +78,18 @@ typedef struct NkProgram {
     NkPorts inputs, outputs;
     NK_LIST(NkBytes) constants;
     NkInstructions shape_code, body;
-    int slot_count;
-    NkScalar tensor_bytes;
+    int slot_count, heap_count;
+    int64_t state_bytes; /* the start of the arena, which lasts from run to run */
+    bool has_user_state;
+    NkScalar tensor_bytes; /* the state included */
 } NkProgram;
 
 static inline int64_t nk_scalar_value(NkScalar scalar, const int64_t *slots) {
     return scalar.in_slot ? slots[scalar.value] : scalar.value;
+}
+
+static inline bool nk_is_layer(const NkInstruction *instruction) {
+    return (int)instruction->op >= NK_FIRST_TENSOR_OP;
 }
 
 /* Where an instruction's epilogue operands start. */
@@ -88,6 +100,10 @@ static inline int nk_first_extra(const NkInstruction *instruction) {
 
 /* verify.c: everything that does not depend on sizes. */
 void nk_verify_program(NkContext *context, const NkProgram *program);
+/* The slot that an instruction writes, or -1. */
+int64_t nk_written_slot(const NkInstruction *instruction);
+/* For each slot, whether the body writes it. */
+const bool *nk_late_slots(NkContext *context, const NkProgram *program);
 /* verify_layer.c: whether an instruction's sizes and strides suit each other. */
 bool nk_layer_is_sound(NkOp op, const NkCall *call);
 

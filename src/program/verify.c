@@ -4,6 +4,7 @@
 typedef struct Verifier {
     NkContext *context;
     const NkProgram *program;
+    const bool *late; /* by slot */
 } Verifier;
 
 static void demand(const Verifier *v, bool condition, const char *what) {
@@ -16,51 +17,107 @@ static void verify_scalar(const Verifier *v, NkScalar scalar) {
     demand(v, !scalar.in_slot || below(scalar.value, v->program->slot_count), "slot");
 }
 
+static void verify_early(const Verifier *v, NkScalar scalar) {
+    verify_scalar(v, scalar);
+    demand(v, !scalar.in_slot || !v->late[scalar.value], "use of a slot that the body writes");
+}
+
 static void verify_ports(const Verifier *v, NkPorts ports, bool are_inputs) {
     for (int i = 0; i < ports.count; i++) {
         const NkPort *port = &ports.items[i];
+        const NkReference *location = &port->location;
         demand(v, nk_element_bytes(port->info.element), "element type");
         for (int axis = 0; axis < port->info.rank; axis++) {
             NkScalar size = port->sizes[axis];
-            verify_scalar(v, size);
+            (port->info.data_dependent ? verify_scalar : verify_early)(v, size);
             demand(v,
                    size.in_slot ? !are_inputs || size.value < v->program->symbols.count
                                 : size.value >= 0,
                    "port size");
         }
+        if (!port->info.data_dependent) continue;
+        verify_scalar(v, location->offset);
+        demand(v,
+               !are_inputs && (location->space == NK_IN_HEAP
+                                   ? location->index < v->program->heap_count
+                                   : location->space == NK_IN_ARENA && !location->index),
+               "port");
     }
 }
 
-static void verify_shape_code(const Verifier *v) {
-    int depth = 0;
-    for (int i = 0; i < v->program->shape_code.count; i++) {
-        const NkInstruction *instruction = &v->program->shape_code.items[i];
+static bool is_jump(NkOp op) { return op == NK_OP_jump || op == NK_OP_jump_unless; }
+
+static void verify_immediate(const Verifier *v, const NkInstruction *instruction, bool in_body) {
+    NkScalar slot = {instruction->immediate, true};
+    if (instruction->op == NK_OP_load || instruction->op == NK_OP_store)
+        (in_body ? verify_scalar : verify_early)(v, slot);
+    if (instruction->op == NK_OP_store) demand(v, slot.value >= v->program->symbols.count, "store");
+    if (instruction->op == NK_OP_reserve)
+        demand(v, below(instruction->immediate, v->program->heap_count), "heap block");
+    if (is_jump(instruction->op))
+        demand(v, below(instruction->immediate, v->program->body.count + 1), "jump");
+}
+
+/* The stack is empty around every jump and tensor instruction, so one pass finds its depth. */
+static void verify_stack(const Verifier *v, NkInstructions code, bool in_body) {
+    uint8_t *depths = NK_NEW(v->context, uint8_t, code.count + 1);
+    for (int i = 0; i < code.count; i++) {
+        const NkInstruction *instruction = &code.items[i];
         const NkOpInfo *info = nk_op_info(instruction->op);
-        demand(v, !info->select && depth >= info->pops, "scalar instruction");
-        depth += info->pushes - info->pops;
-        demand(v, depth <= NK_STACK_DEPTH, "stack depth");
-        if (instruction->op == NK_OP_load || instruction->op == NK_OP_store)
-            verify_scalar(v, (NkScalar){instruction->immediate, true});
-        if (instruction->op == NK_OP_store)
-            demand(v, instruction->immediate >= v->program->symbols.count, "store");
+        int depth = depths[i] - info->pops + info->pushes;
+        demand(v, in_body || instruction->op <= NK_OP_check, "shape instruction");
+        demand(v,
+               depths[i] >= info->pops && depth <= NK_STACK_DEPTH &&
+                   (instruction->op <= NK_OP_check || !depth),
+               "stack depth");
+        depths[i + 1] = (uint8_t)depth;
+        verify_immediate(v, instruction, in_body);
     }
-    demand(v, depth == 0, "stack depth");
+    for (int i = 0; i < code.count; i++)
+        demand(v, !is_jump(code.items[i].op) || !depths[code.items[i].immediate], "jump");
+    demand(v, !depths[code.count], "stack depth");
+}
+
+int64_t nk_written_slot(const NkInstruction *instruction) {
+    if (instruction->op == NK_OP_store) return instruction->immediate;
+    bool to_slots = instruction->operand_count && instruction->operands[0].space == NK_IN_SLOTS;
+    return to_slots ? instruction->operands[0].offset.value / (int64_t)sizeof(int64_t) : -1;
+}
+
+const bool *nk_late_slots(NkContext *context, const NkProgram *program) {
+    bool *late = NK_NEW(context, bool, program->slot_count);
+    for (int i = 0; i < program->body.count; i++) {
+        int64_t slot = nk_written_slot(&program->body.items[i]);
+        if (below(slot, program->slot_count)) late[slot] = true;
+    }
+    return late;
+}
+
+/* A copy may put one int64 in a fixed slot. */
+static bool is_slot_write(const Verifier *v, const NkInstruction *instruction) {
+    const NkReference *to = &instruction->operands[0];
+    bool single = instruction->op == NK_OP_copy && to->element == NK_I64 && !to->offset.in_slot;
+    for (int i = 0; i < to->rank; i++)
+        single &= !to->axes[i].size.in_slot && to->axes[i].size.value == 1;
+    return single && nk_written_slot(instruction) >= v->program->symbols.count;
 }
 
 static void verify_operand(const Verifier *v, const NkReference *operand, bool written) {
     const NkProgram *program = v->program;
-    const int counts[] = {1, program->constants.count, program->inputs.count,
-                          program->outputs.count, 1};
+    const int counts[] = {
+        1, program->constants.count, program->inputs.count, program->outputs.count,
+        1, program->heap_count};
     demand(v,
            below(operand->space, NK_COUNT(counts)) && below(operand->index, counts[operand->space]),
            "operand");
-    demand(v, !written || operand->space == NK_IN_ARENA || operand->space == NK_IN_OUTPUT,
+    demand(v, !written || (operand->space != NK_IN_CONSTANT && operand->space != NK_IN_INPUT),
            "destination");
     demand(v,
            nk_element_bytes(operand->element) && operand->rank >= 1 && operand->rank <= NK_MAX_AXES,
            "operand type");
     if (operand->space == NK_IN_INPUT || operand->space == NK_IN_OUTPUT) {
         NkPorts ports = operand->space == NK_IN_INPUT ? program->inputs : program->outputs;
+        demand(v, !ports.items[operand->index].info.data_dependent, "operand");
         demand(v,
                nk_element_bytes(operand->element) <=
                    nk_element_bytes(ports.items[operand->index].info.element),
@@ -179,7 +236,6 @@ static void verify_filter(const Verifier *v, const NkInstruction *instruction) {
 static void verify_tensor_instruction(const Verifier *v, const NkInstruction *instruction) {
     const NkOpInfo *info = nk_op_info(instruction->op);
     int count = instruction->operand_count;
-    demand(v, info->select != NULL, "tensor instruction");
     demand(v,
            count > info->inputs &&
                count <=
@@ -188,7 +244,9 @@ static void verify_tensor_instruction(const Verifier *v, const NkInstruction *in
     for (int i = 0; i < count; i++) verify_operand(v, &instruction->operands[i], i == 0);
     for (int i = 0; i < count; i++)
         demand(v, element_suits(instruction, i) && rank_suits(instruction, i), "operand type");
-    verify_scalar(v, instruction->live_bytes);
+    demand(v, instruction->operands[0].space != NK_IN_SLOTS || is_slot_write(v, instruction),
+           "destination");
+    verify_early(v, instruction->live_bytes);
     verify_attributes(v, instruction);
     verify_expression(v, instruction);
     if (instruction->op == NK_OP_conv) verify_filter(v, instruction);
@@ -200,26 +258,30 @@ static void verify_tensor_instruction(const Verifier *v, const NkInstruction *in
 }
 
 void nk_verify_program(NkContext *context, const NkProgram *program) {
-    Verifier v = {context, program};
-    demand(&v,
-           program->slot_count >= program->symbols.count &&
-               program->slot_count - program->symbols.count <= program->shape_code.count,
-           "slot count");
+    Verifier v = {context, program, NULL};
+    int64_t instructions = (int64_t)program->shape_code.count + program->body.count;
+    demand(&v, below(program->slot_count - program->symbols.count, instructions + 1), "slot count");
+    demand(&v, program->heap_count <= instructions && below(program->state_bytes, NK_MAX_BYTES),
+           "size");
+    v.late = nk_late_slots(context, program);
     for (int i = 0; i < program->symbols.count; i++) {
         NkRange range = program->symbols.items[i].range;
         demand(&v,
                0 <= range.low && range.low <= range.typical && range.typical <= range.high &&
                    range.high <= NK_FREE_BOUND,
                "dimension");
+        verify_early(&v, program->symbols.items[i].next);
     }
     verify_ports(&v, program->inputs, true);
     verify_ports(&v, program->outputs, false);
-    verify_scalar(&v, program->tensor_bytes);
-    verify_shape_code(&v);
+    verify_early(&v, program->tensor_bytes);
+    verify_stack(&v, program->shape_code, false);
+    verify_stack(&v, program->body, true);
     const char *where = context->where;
     for (int i = 0; i < program->body.count; i++) {
         context->where = program->body.items[i].name;
-        verify_tensor_instruction(&v, &program->body.items[i]);
+        if (nk_is_layer(&program->body.items[i]))
+            verify_tensor_instruction(&v, &program->body.items[i]);
     }
     context->where = where;
 }

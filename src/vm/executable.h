@@ -10,15 +10,25 @@ typedef struct NkPatch {
     int32_t place, is_stride, slot;
 } NkPatch;
 
+typedef struct NkLayerFacts {
+    const NkInstruction *instruction;
+    ptrdiff_t packed_bytes;
+    NkSpan patches;
+    bool late;   /* its sizes depend on data, or it may not run, so it is bound as it is reached */
+    int run_end; /* the layers from this one up to there run back to back */
+} NkLayerFacts;
+
 typedef struct NkExecutable {
     const NkProgram *program;
     const NkTarget *target;
-    NkLayer *layers; /* one for each instruction of the body */
-    ptrdiff_t *packed_bytes;
+    int layer_count;
+    NkLayer *layers;
+    NkLayerFacts *facts;
+    int *layer_at;            /* for each tensor instruction of the body */
     NK_LIST(NkAxis) geometry; /* at typical sizes */
     NK_LIST(NkPatch) patches;
-    int64_t *typical_slots;
-    char **bases; /* with only the constants filled in */
+    int64_t *typical_slots; /* an array of slots is followed by the size of each heap block */
+    char **bases;           /* with only the constants filled in */
     int base_count;
     /* Packed weights come first. In generated C, the constants that layers read as they are follow,
      * at these offsets; the rest have -1. */
@@ -34,10 +44,21 @@ const NkExecutable *nk_prepare(NkContext *context, const NkProgram *program,
                                const NkTarget *target);
 void nk_pack_layer(const NkExecutable *executable, int layer, float *to);
 
+typedef struct NkStack {
+    int64_t values[NK_STACK_DEPTH + 1];
+    int depth;
+} NkStack;
+
+/* Runs an instruction that only touches the stack and the slots. Any other pops its operand, if it
+ * has one, and returns it. */
+int64_t nk_step(const NkInstruction *instruction, NkStack *stack, int64_t *slots);
 /* Runs the shape code. Returns the first thing that the symbols fail to satisfy, or NULL. */
 const char *nk_run_shape_code(const NkProgram *program, int64_t *slots);
-/* Brings the geometry up to date with the slots. Returns the first unsound layer, or -1. */
-int nk_bind(const NkExecutable *executable, const int64_t *slots, NkAxis *geometry);
+/* Brings a layer's geometry up to date with the slots, and returns whether it is safe. */
+bool nk_bind_layer(const NkExecutable *executable, int layer, const int64_t *slots, int threads,
+                   NkAxis *geometry);
+int64_t nk_scratch_offset(const NkExecutable *executable, int layer, const int64_t *slots,
+                          int threads);
 bool nk_operand_in_bounds(const NkExecutable *executable, int layer, int operand,
                           const int64_t *slots, const NkAxis *geometry);
 /* Whether a layer's operands suit each other and lie inside their memory. */
@@ -51,8 +72,11 @@ static inline int64_t nk_scratch_bytes(const NkPlan *plan, int threads) {
 
 int64_t nk_arena_bytes(const NkExecutable *executable, const int64_t *slots, int threads);
 
-static inline int nk_first_constant_base(const NkProgram *program) {
+static inline int nk_first_heap_base(const NkProgram *program) {
     return NK_BASE_PORTS + program->inputs.count + program->outputs.count;
+}
+static inline int nk_first_constant_base(const NkProgram *program) {
+    return nk_first_heap_base(program) + program->heap_count;
 }
 
 #endif

@@ -4,7 +4,7 @@
 
 char *nk_pack_weights(NkContext *context, const NkExecutable *executable) {
     char *weights = NK_NEW(context, char, executable->total_packed_bytes);
-    for (int i = 0; i < executable->program->body.count; i++)
+    for (int i = 0; i < executable->layer_count; i++)
         nk_pack_layer(executable, i, (float *)(weights + executable->layers[i].packed_offset));
     return weights;
 }
@@ -18,8 +18,9 @@ static void create(NkContext *context, void *data) {
     const Request *request = data;
     nnkiln_model *model = (nnkiln_model *)context;
     const NkTarget *target = nk_find_target(context, request->target, true);
+    const NkProgram *program = nk_runnable_program(context, request->module);
     model->code = nk_target_code(target, &model->instruction_set);
-    model->executable = nk_prepare(context, request->module->program, target);
+    model->executable = nk_prepare(context, program, target);
     model->weights = nk_pack_weights(context, model->executable);
     model->weight_bytes = (size_t)model->executable->weight_bytes;
 }
@@ -36,10 +37,12 @@ const char *nnkiln_model_instruction_set(const nnkiln_model *model) {
     return model->instruction_set;
 }
 size_t nnkiln_model_weight_bytes(const nnkiln_model *model) { return model->weight_bytes; }
-int nnkiln_layer_count(const nnkiln_model *model) { return model->executable->program->body.count; }
+int nnkiln_layer_count(const nnkiln_model *model) { return model->executable->layer_count; }
 
 const char *nk_outcome_text(NkOutcome outcome) {
-    return outcome == NK_BAD_INDEX ? "an index is out of range" : "a size is out of range";
+    static const char *const texts[] = {"", "a size is out of range", "an index is out of range",
+                                        "a check in the model failed", "out of memory"};
+    return texts[outcome];
 }
 
 void nk_evaluate(NkContext *context, const NkProgram *program, void *output) {
@@ -47,7 +50,9 @@ void nk_evaluate(NkContext *context, const NkProgram *program, void *output) {
     e->bases[NK_BASE_ARENA] = NK_NEW(context, char, nk_arena_bytes(e, e->typical_slots, 1));
     e->bases[NK_BASE_WEIGHTS] = nk_pack_weights(context, e);
     e->bases[NK_BASE_PORTS] = output;
+    for (int i = 0; i < e->layer_count; i++)
+        nk_bind_layer(e, i, e->typical_slots, 1, e->geometry.items);
     NkFrame frame = {&nk_code_generic, e->bases, e->geometry.items, .pack = nk_pack};
-    NkOutcome outcome = nk_execute_layers(e->layers, &(NkSpan){0, program->body.count}, &frame);
+    NkOutcome outcome = nk_execute_layers(e->layers, &(NkSpan){0, e->layer_count}, &frame);
     if (outcome) nk_fail(context, NNKILN_BAD_MODEL, "%s", nk_outcome_text(outcome));
 }

@@ -45,6 +45,12 @@ nnkiln_status nnkiln_module_load(const void *bytes, size_t size, nnkiln_module *
     return status;
 }
 
+const NkProgram *nk_runnable_program(NkContext *context, const nnkiln_module *module) {
+    if (module->deferred) nk_fail(context, NNKILN_UNSUPPORTED, "%s", module->deferred);
+    return module->program;
+}
+
+int nnkiln_is_stateful(const nnkiln_module *module) { return module->program->has_user_state; }
 void nnkiln_module_free(nnkiln_module *module) { nk_destroy(module); }
 int nnkiln_input_count(const nnkiln_module *module) { return module->program->inputs.count; }
 int nnkiln_output_count(const nnkiln_module *module) { return module->program->outputs.count; }

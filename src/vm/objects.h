@@ -9,13 +9,24 @@ struct nnkiln_module {
     const NkProgram *program;
     const struct NkGraph *graph; /* NULL when loaded from a .nnk */
     const char *notes;
+    const char *deferred; /* why it needs examples, if it only describes its ports */
 };
+
+const NkProgram *nk_runnable_program(NkContext *context, const nnkiln_module *module);
+
+/* Where generated C leaves a data-dependent output. */
+typedef struct NkResult {
+    const void *data;
+    int64_t shape[NNKILN_MAX_RANK];
+} NkResult;
 
 /* Generated C that was built and loaded. */
 typedef struct NkNative {
     size_t (*arena_bytes)(const int64_t *symbols);
     void (*init)(void *arena, const char *weights);
+    void (*reset)(void *arena);
     void (*set_parallel_for)(void *arena, nnkiln_parallel_for function, void *context);
+    void (*set_allocator)(void *arena, nnkiln_allocator function, void *context);
     int (*run)(void *arena, const int64_t *symbols, char *const *ports);
 } NkNative;
 

@@ -17,8 +17,9 @@ static bool add_axis(NkContext *context, NkExecutable *e, NkScalarAxis axis) {
 }
 
 static int32_t base_of(const NkProgram *program, const NkReference *operand) {
-    const int firsts[] = {NK_BASE_ARENA, nk_first_constant_base(program), NK_BASE_PORTS,
-                          NK_BASE_PORTS + program->inputs.count, NK_BASE_SLOTS};
+    const int firsts[] = {NK_BASE_ARENA, nk_first_constant_base(program),
+                          NK_BASE_PORTS, NK_BASE_PORTS + program->inputs.count,
+                          NK_BASE_SLOTS, nk_first_heap_base(program)};
     return firsts[operand->space] + operand->index;
 }
 
@@ -62,16 +63,16 @@ static bool has_constant_weights(const NkInstruction *instruction) {
     return instruction->op == NK_OP_recurrent && is_fixed_constant(&operands[2], 0);
 }
 
-/* With symbols, whole layers are checked when they are bound. */
+/* A layer whose sizes can change is checked whole when it is bound. */
 static bool is_safe_to_prepare(const NkExecutable *e, int index) {
-    if (!e->program->symbols.count)
+    if (!e->program->symbols.count && !e->facts[index].late)
         return nk_layer_is_safe(e, index, e->typical_slots, e->geometry.items);
     for (int i = 0; i < e->layers[index].operand_count; i++) {
         const NkAxis *axes = e->geometry.items + e->layers[index].operands[i].place + 1;
         for (int axis = 0; axis < e->layers[index].operands[i].rank; axis++)
             if (axes[axis].size < 0 || axes[axis].size >= NK_MAX_BYTES) return false;
-        bool packed = (i == 2 || (i == 3 && e->program->body.items[index].op == NK_OP_conv)) &&
-                      has_constant_weights(&e->program->body.items[index]);
+        bool packed = (i == 2 || (i == 3 && e->facts[index].instruction->op == NK_OP_conv)) &&
+                      has_constant_weights(e->facts[index].instruction);
         if (packed && !nk_operand_in_bounds(e, index, i, e->typical_slots, e->geometry.items))
             return false;
     }
@@ -79,7 +80,7 @@ static bool is_safe_to_prepare(const NkExecutable *e, int index) {
 }
 
 static void select_layer(NkContext *context, NkExecutable *e, int index, bool dynamic) {
-    const NkInstruction *instruction = &e->program->body.items[index];
+    const NkInstruction *instruction = e->facts[index].instruction;
     NkLayer *layer = &e->layers[index];
     NkCall call;
     nk_resolve(&call, layer, e->bases, e->geometry.items);
@@ -93,19 +94,78 @@ static void select_layer(NkContext *context, NkExecutable *e, int index, bool dy
     layer->plan = selection.plan;
     if (!layer->plan.prepacked) return;
     layer->packed_offset = e->total_packed_bytes;
-    e->packed_bytes[index] = selection.packed_floats * (ptrdiff_t)sizeof(float);
-    e->total_packed_bytes += e->packed_bytes[index];
+    e->facts[index].packed_bytes = selection.packed_floats * (ptrdiff_t)sizeof(float);
+    e->total_packed_bytes += e->facts[index].packed_bytes;
     if (e->total_packed_bytes >= NK_MAX_BYTES)
         nk_fail(context, NNKILN_UNSUPPORTED, "the weights must take less than 1 TiB");
 }
 
+/* Sizes that depend on data are guessed, by going through the body once with no branches. */
 static void evaluate_typical_sizes(NkContext *context, NkExecutable *e) {
+    enum { GUESS = 64 };
     const NkProgram *program = e->program;
-    e->typical_slots = NK_NEW(context, int64_t, program->slot_count);
+    NkStack stack = {0};
+    e->typical_slots = NK_NEW(context, int64_t, (int64_t)program->slot_count + program->heap_count);
     for (int i = 0; i < program->symbols.count; i++)
         e->typical_slots[i] = program->symbols.items[i].range.typical;
     const char *unmet = nk_run_shape_code(program, e->typical_slots);
     if (unmet && !program->symbols.count) nk_fail(context, NNKILN_BAD_MODEL, "%s", unmet);
+    for (int i = 0; i < program->body.count; i++) {
+        const NkInstruction *instruction = &program->body.items[i];
+        int64_t slot = nk_written_slot(instruction);
+        if (!nk_is_layer(instruction))
+            nk_step(instruction, &stack, e->typical_slots);
+        else if (slot >= 0 && slot < program->slot_count)
+            e->typical_slots[slot] = GUESS;
+    }
+}
+
+/* From the first jump or target to the last. */
+static NkSpan branching_span(const NkProgram *program) {
+    NkSpan span = {program->body.count, 0};
+    for (int i = 0; i < program->body.count; i++) {
+        const NkInstruction *instruction = &program->body.items[i];
+        if (instruction->op != NK_OP_jump && instruction->op != NK_OP_jump_unless) continue;
+        span.begin = nk_min(span.begin, nk_min(i, (ptrdiff_t)instruction->immediate));
+        span.end = nk_max(span.end, nk_max(i, (ptrdiff_t)instruction->immediate) + 1);
+    }
+    return span;
+}
+
+static bool depends_on_data(const NkExecutable *e, const NkLayerFacts *facts,
+                            const bool *late_slots) {
+    for (ptrdiff_t i = facts->patches.begin; i < facts->patches.end; i++)
+        if (late_slots[e->patches.items[i].slot]) return true;
+    for (int i = 0; i < facts->instruction->operand_count; i++)
+        if (facts->instruction->operands[i].space == NK_IN_HEAP) return true;
+    return false;
+}
+
+static void prepare_layers(NkContext *context, NkExecutable *e) {
+    const NkProgram *program = e->program;
+    const bool *late_slots = nk_late_slots(context, program);
+    NkSpan branching = branching_span(program);
+    for (int at = 0; at < program->body.count; at++) {
+        const NkInstruction *instruction = &program->body.items[at];
+        if (!nk_is_layer(instruction)) continue;
+        int i = e->layer_at[at] = e->layer_count++;
+        NkLayerFacts *facts = &e->facts[i];
+        *facts = (NkLayerFacts){instruction, .patches = {e->patches.count, 0}};
+        bool dynamic = describe_layer(context, e, instruction, &e->layers[i]);
+        facts->patches.end = e->patches.count;
+        facts->late =
+            (at >= branching.begin && at < branching.end) || depends_on_data(e, facts, late_slots);
+        if (!is_safe_to_prepare(e, i))
+            nk_fail(context, NNKILN_BAD_MODEL, "the %s instruction of '%s' has invalid sizes",
+                    nk_op_info(instruction->op)->name, instruction->name);
+        select_layer(context, e, i, dynamic);
+    }
+    for (int i = e->layer_count - 1; i >= 0; i--) {
+        const NkLayerFacts *next = &e->facts[i + 1];
+        bool joins = i + 1 < e->layer_count && next->instruction == e->facts[i].instruction + 1 &&
+                     !next->late && !e->facts[i].late;
+        e->facts[i].run_end = joins ? next->run_end : i + 1;
+    }
 }
 
 static bool is_packed_away(const NkLayer *layer, int operand) {
@@ -118,9 +178,9 @@ static void lay_out_constants(NkContext *context, NkExecutable *e) {
     const NkProgram *program = e->program;
     e->constant_offsets = NK_NEW(context, ptrdiff_t, program->constants.count);
     for (int i = 0; i < program->constants.count; i++) e->constant_offsets[i] = -1;
-    for (int i = 0; i < program->body.count; i++) {
+    for (int i = 0; i < e->layer_count; i++) {
         for (int j = 0; j < e->layers[i].operand_count; j++) {
-            const NkReference *operand = &program->body.items[i].operands[j];
+            const NkReference *operand = &e->facts[i].instruction->operands[j];
             if (operand->space == NK_IN_CONSTANT && !is_packed_away(&e->layers[i], j))
                 e->constant_offsets[operand->index] = 0;
         }
@@ -137,21 +197,18 @@ static void lay_out_constants(NkContext *context, NkExecutable *e) {
 const NkExecutable *nk_prepare(NkContext *context, const NkProgram *program,
                                const NkTarget *target) {
     NkExecutable *e = NK_NEW(context, NkExecutable, 1);
-    *e = (NkExecutable){program, target, NK_NEW(context, NkLayer, program->body.count),
-                        NK_NEW(context, ptrdiff_t, program->body.count),
+    *e = (NkExecutable){program,
+                        target,
+                        0,
+                        NK_NEW(context, NkLayer, program->body.count),
+                        NK_NEW(context, NkLayerFacts, program->body.count),
+                        NK_NEW(context, int, program->body.count),
                         .base_count = nk_first_constant_base(program) + program->constants.count};
     e->bases = NK_NEW(context, char *, e->base_count);
     for (int i = 0; i < program->constants.count; i++)
         e->bases[nk_first_constant_base(program) + i] = (char *)program->constants.items[i].data;
     evaluate_typical_sizes(context, e);
-    for (int i = 0; i < program->body.count; i++) {
-        const NkInstruction *instruction = &program->body.items[i];
-        bool dynamic = describe_layer(context, e, instruction, &e->layers[i]);
-        if (!is_safe_to_prepare(e, i))
-            nk_fail(context, NNKILN_BAD_MODEL, "the %s instruction of '%s' has invalid sizes",
-                    nk_op_info(instruction->op)->name, instruction->name);
-        select_layer(context, e, i, dynamic);
-    }
+    prepare_layers(context, e);
     lay_out_constants(context, e);
     return e;
 }
@@ -159,5 +216,5 @@ const NkExecutable *nk_prepare(NkContext *context, const NkProgram *program,
 void nk_pack_layer(const NkExecutable *executable, int layer, float *to) {
     NkCall call;
     nk_resolve(&call, &executable->layers[layer], executable->bases, executable->geometry.items);
-    if (executable->packed_bytes[layer]) nk_pack(&call, to);
+    if (executable->facts[layer].packed_bytes) nk_pack(&call, to);
 }

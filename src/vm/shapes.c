@@ -1,26 +1,33 @@
 /* The stack machine, and the binding of its results to the layers. */
 #include "vm/executable.h"
 
+int64_t nk_step(const NkInstruction *instruction, NkStack *stack, int64_t *slots) {
+    int64_t *top = &stack->values[stack->depth];
+#define NK_ROW(name, ...)                                                                          \
+    case NK_OP_##name: return stack->depth--, top[-1] = nk_size_##name(top[-1], top[0]);
+    switch (instruction->op) {
+        NK_ARITHMETIC_INSTRUCTIONS(NK_ROW)
+    case NK_OP_push: return stack->depth++, top[1] = instruction->immediate;
+    case NK_OP_load: return stack->depth++, top[1] = slots[instruction->immediate];
+    case NK_OP_store: return stack->depth--, slots[instruction->immediate] = *top;
+    case NK_OP_jump: return 0;
+    default: return stack->depth--, *top;
+    }
+#undef NK_ROW
+}
+
 const char *nk_run_shape_code(const NkProgram *program, int64_t *slots) {
     const char *unmet = NULL;
-    int64_t stack[NK_STACK_DEPTH + 1] = {0}, *top = stack;
+    NkStack stack = {0};
     for (int i = 0; i < program->shape_code.count; i++) {
         const NkInstruction *instruction = &program->shape_code.items[i];
-#define NK_ROW(name, ...)                                                                          \
-    case NK_OP_##name: top--, top[0] = nk_size_##name(top[0], top[1]); break;
-        switch (instruction->op) {
-            NK_ARITHMETIC_INSTRUCTIONS(NK_ROW)
-        case NK_OP_push: *++top = instruction->immediate; break;
-        case NK_OP_load: *++top = slots[instruction->immediate]; break;
-        case NK_OP_store: slots[instruction->immediate] = *top--; break;
-        default:
-            if (*top-- && !unmet) unmet = instruction->name;
-        }
-#undef NK_ROW
+        if (nk_step(instruction, &stack, slots) && instruction->op == NK_OP_check && !unmet)
+            unmet = instruction->name;
     }
     int64_t bytes = nk_scalar_value(program->tensor_bytes, slots);
-    return unmet || (bytes >= 0 && bytes < NK_MAX_BYTES) ? unmet
-                                                         : "the tensors must take less than 1 TiB";
+    return unmet || (bytes >= program->state_bytes && bytes < NK_MAX_BYTES)
+               ? unmet
+               : "the tensors must take less than 1 TiB";
 }
 
 int64_t nk_port_bytes(const NkPort *port, const int64_t *slots) {
@@ -37,6 +44,7 @@ static int64_t space_bytes(const NkProgram *program, const NkInstruction *instru
     case NK_IN_CONSTANT: return (int64_t)program->constants.items[operand->index].size;
     case NK_IN_INPUT: return nk_port_bytes(&program->inputs.items[operand->index], slots);
     case NK_IN_OUTPUT: return nk_port_bytes(&program->outputs.items[operand->index], slots);
+    case NK_IN_HEAP: return slots[program->slot_count + operand->index];
     default: return program->slot_count * (int64_t)sizeof *slots;
     }
 }
@@ -60,7 +68,7 @@ static bool in_bounds(const NkAxis *place, const NkReference *operand, int64_t b
 
 bool nk_operand_in_bounds(const NkExecutable *executable, int layer, int operand,
                           const int64_t *slots, const NkAxis *geometry) {
-    const NkInstruction *instruction = &executable->program->body.items[layer];
+    const NkInstruction *instruction = executable->facts[layer].instruction;
     const NkReference *reference = &instruction->operands[operand];
     return in_bounds(geometry + executable->layers[layer].operands[operand].place, reference,
                      space_bytes(executable->program, instruction, reference, slots));
@@ -69,10 +77,13 @@ bool nk_operand_in_bounds(const NkExecutable *executable, int layer, int operand
 bool nk_layer_is_safe(const NkExecutable *executable, int index, const int64_t *slots,
                       const NkAxis *geometry) {
     const NkProgram *program = executable->program;
-    const NkInstruction *instruction = &program->body.items[index];
+    const NkInstruction *instruction = executable->facts[index].instruction;
     const NkLayer *layer = &executable->layers[index];
     int64_t live = nk_scalar_value(instruction->live_bytes, slots);
     if (live < 0 || live > nk_scalar_value(program->tensor_bytes, slots) || live % 4) return false;
+    if (instruction->gap < 0 || instruction->gap % 4 ||
+        nk_size_add(instruction->gap, instruction->gap_bytes) > live)
+        return false;
     for (int i = 0; i < layer->operand_count; i++)
         if (!nk_operand_in_bounds(executable, index, i, slots, geometry)) return false;
     NkCall call;
@@ -80,23 +91,34 @@ bool nk_layer_is_safe(const NkExecutable *executable, int index, const int64_t *
     return nk_layer_is_sound(instruction->op, &call);
 }
 
-int nk_bind(const NkExecutable *executable, const int64_t *slots, NkAxis *geometry) {
-    for (int i = 0; i < executable->patches.count; i++) {
+int64_t nk_scratch_offset(const NkExecutable *executable, int layer, const int64_t *slots,
+                          int threads) {
+    const NkInstruction *instruction = executable->facts[layer].instruction;
+    bool fits =
+        !instruction->live_bytes.in_slot &&
+        nk_scratch_bytes(&executable->layers[layer].plan, threads) <= instruction->gap_bytes;
+    return fits ? instruction->gap : nk_scalar_value(instruction->live_bytes, slots);
+}
+
+bool nk_bind_layer(const NkExecutable *executable, int layer, const int64_t *slots, int threads,
+                   NkAxis *geometry) {
+    for (ptrdiff_t i = executable->facts[layer].patches.begin;
+         i < executable->facts[layer].patches.end; i++) {
         NkPatch patch = executable->patches.items[i];
         *(patch.is_stride ? &geometry[patch.place].stride : &geometry[patch.place].size) =
             (ptrdiff_t)slots[patch.slot];
     }
-    for (int i = 0; i < executable->program->body.count; i++)
-        if (!nk_layer_is_safe(executable, i, slots, geometry)) return i;
-    return -1;
+    geometry[executable->layers[layer].scratch_place].stride =
+        (ptrdiff_t)nk_scratch_offset(executable, layer, slots, threads);
+    return nk_layer_is_safe(executable, layer, slots, geometry);
 }
 
 int64_t nk_arena_bytes(const NkExecutable *executable, const int64_t *slots, int threads) {
-    const NkProgram *program = executable->program;
-    int64_t bytes = nk_scalar_value(program->tensor_bytes, slots);
-    for (int i = 0; i < program->body.count; i++)
-        bytes = nk_size_max(bytes,
-                            nk_size_add(nk_scalar_value(program->body.items[i].live_bytes, slots),
-                                        nk_scratch_bytes(&executable->layers[i].plan, threads)));
+    int64_t tensors = nk_scalar_value(executable->program->tensor_bytes, slots), bytes = tensors;
+    for (int i = 0; i < executable->layer_count; i++) {
+        int64_t live = nk_size_min(nk_scratch_offset(executable, i, slots, threads), tensors);
+        bytes = nk_size_max(
+            bytes, nk_size_add(live, nk_scratch_bytes(&executable->layers[i].plan, threads)));
+    }
     return bytes;
 }

@@ -104,9 +104,11 @@ static const nnkiln_tensor *run_with(Run *run, const char *target, int workers) 
                      e->geometry.items,
                      {serial_for, NULL, workers},
                      nk_pack};
-    for (int i = 0; i < e->program->body.count; i++) {
+    for (int i = 0; i < e->layer_count; i++) {
         NkLayer *layer = &e->layers[i];
         layer->plan.cost = 1e9f;
+        expect(nk_bind_layer(e, i, e->typical_slots, workers ? workers : 1, e->geometry.items),
+               "a layer is unsound");
         if (!workers && band_task(layer->plan.kernel) && !layer->plan.shared_scratch)
             run_from_rings(run, e, *layer, &frame);
         else

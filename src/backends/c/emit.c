@@ -61,6 +61,18 @@ const char *nk_c_float(NkContext *context, float value) {
     return nk_format(context, "%s0x%llxp%df", sign, mantissa, exponent - 24);
 }
 
+void nk_print_literal(NkText *text, const void *bytes, size_t count) {
+    nk_append(text, "\"", 1);
+    for (size_t i = 0; i < count; i++) {
+        uint8_t byte = ((const uint8_t *)bytes)[i];
+        const char octal[] = {'\\', (char)('0' + (byte >> 6)), (char)('0' + (byte >> 3 & 7)),
+                              (char)('0' + (byte & 7))};
+        bool plain = byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?';
+        nk_append(text, plain ? (const char *)&byte : octal, plain ? 1 : sizeof octal);
+    }
+    nk_append(text, "\"", 1);
+}
+
 const char *nk_c_comment(NkContext *context, const char *text) {
     char *copy = nk_format(context, "%.120s", text);
     for (char *c = copy; *c; c++) {
@@ -79,11 +91,24 @@ const char *nk_c_identifier(NkContext *context, const char *text) {
     return copy;
 }
 
-int64_t nk_state_bytes(const NkEmitter *e) {
-    enum { FIXED = 64 };
-    int64_t dynamic = e->program->slot_count * (int64_t)sizeof(int64_t) +
-                      e->executable->geometry.count * (int64_t)sizeof(NkAxis);
-    return FIXED + (nk_is_dynamic(e) ? nk_round_up((ptrdiff_t)dynamic, 64) : 0);
+int64_t nk_header_bytes(const NkEmitter *e) {
+    enum { FIXED = 64, WORD = 8 };
+    const NkProgram *program = e->program;
+    int64_t words = program->slot_count + program->symbols.count +
+                    2 * ((int64_t)e->executable->geometry.count + 1 + program->heap_count);
+    return FIXED + (nk_has_slots(e) ? nk_round_up((ptrdiff_t)words * WORD, 64) : 0);
+}
+
+bool nk_packs_while_running(const NkEmitter *e) {
+    for (int i = 0; i < e->executable->layer_count; i++)
+        if (e->executable->layers[i].plan.shared_scratch) return true;
+    return false;
+}
+
+bool nk_takes_dims(const NkEmitter *e) {
+    for (int i = 0; i < e->program->symbols.count; i++)
+        if (!e->program->symbols.items[i].is_state) return true;
+    return false;
 }
 
 static void set_name(NkEmitter *e, const char *name) {

@@ -47,6 +47,7 @@ void nk_code(const NkEmitter *e, NkText *text, const char *format, ...) NK_PRINT
  * header has them already. */
 void nk_include_source(NkEmitter *e, const char *path);
 const char *nk_c_float(NkContext *context, float value);
+void nk_print_literal(NkText *text, const void *bytes, size_t count);
 /* A model's text, made safe inside a comment. */
 const char *nk_c_comment(NkContext *context, const char *text);
 const char *nk_c_identifier(NkContext *context, const char *text);
@@ -58,13 +59,21 @@ void nk_emit_entry_points(NkEmitter *e, NkText *text);
 void nk_emit_thread_pool(NkEmitter *e);
 const char *nk_weights_header(const NkEmitter *e);
 
-static inline bool nk_is_dynamic(const NkEmitter *e) { return e->program->symbols.count > 0; }
+void nk_emit_scalar_code(NkEmitter *e, NkText *text);
+/* The statements of NAME_run that execute the body. */
+void nk_emit_body(NkEmitter *e, NkText *text);
+const char *nk_c_scalar(const NkEmitter *e, NkScalar scalar);
+
+/* Whether the caller gives any dimension; a state's lengths are the model's own. */
+bool nk_takes_dims(const NkEmitter *e);
+bool nk_packs_while_running(const NkEmitter *e);
+static inline bool nk_has_slots(const NkEmitter *e) { return e->program->slot_count > 0; }
 static inline bool nk_has_static_arena(const NkEmitter *e) {
     return !e->program->tensor_bytes.in_slot;
 }
 /* The start of the arena: the instruction set, the threads and, if dynamic, the slots and geometry.
  */
-int64_t nk_state_bytes(const NkEmitter *e);
+int64_t nk_header_bytes(const NkEmitter *e);
 
 /* The kernel files, embedded by the build; ends with a NULL path. */
 typedef struct NkEmbeddedFile {

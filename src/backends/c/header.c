@@ -44,6 +44,17 @@ static void name_dimensions(NkEmitter *e) {
     }
 }
 
+static void describe_labels(const NkEmitter *e, NkText *text, const nnkiln_port *port, int index) {
+    if (port->role == NNKILN_LIST)
+        nk_print(text, "/* It is a sequence, stacked along the first axis. */\n");
+    if (port->role == NNKILN_NONE) nk_print(text, "/* It is an empty optional. */\n");
+    if (!port->label_count) return;
+    nk_code(e, text, "/* %s */\nextern const char *const $_output%d_labels[%d];\n",
+            port->role == NNKILN_LABELS ? "Each value is a position in this table."
+                                        : "These name the positions of the last axis.",
+            index, port->label_count);
+}
+
 static void describe_ports(const NkEmitter *e, NkText *text, NkPorts ports, const char *kind) {
     for (int i = 0; i < ports.count; i++) {
         const nnkiln_port *port = &ports.items[i].info;
@@ -58,6 +69,7 @@ static void describe_ports(const NkEmitter *e, NkText *text, NkPorts ports, cons
         }
         nk_print(text, "/* \"%s\": %s [%s] */\n", nk_c_comment(e->context, port->name),
                  nnkiln_element_name(port->element), nk_c_comment(e->context, shape.data));
+        describe_labels(e, text, port, i);
         if (fixed)
             nk_code(e, text, "#define @_%s%d_ELEMENTS %lld\n", kind, i,
                     (long long)(nk_port_bytes(&ports.items[i], NULL) /
@@ -68,11 +80,15 @@ static void describe_ports(const NkEmitter *e, NkText *text, NkPorts ports, cons
 void nk_print_run_signature(const NkEmitter *e, NkText *text) {
     const NkProgram *program = e->program;
     nk_code(e, text, "int $_run(void *arena");
-    if (nk_is_dynamic(e)) nk_code(e, text, ", const $_dims *dims");
+    if (nk_takes_dims(e)) nk_code(e, text, ", const $_dims *dims");
     for (int i = 0; i < program->inputs.count; i++)
         nk_print(text, ", const %s *input%d", c_type(program->inputs.items[i].info.element), i);
     for (int i = 0; i < program->outputs.count; i++)
-        nk_print(text, ", %s *output%d", c_type(program->outputs.items[i].info.element), i);
+        nk_print(text, ", %s *output%d",
+                 program->outputs.items[i].info.data_dependent
+                     ? nk_format(e->context, "%s_result", e->name)
+                     : c_type(program->outputs.items[i].info.element),
+                 i);
     nk_print(text, ")");
 }
 
@@ -80,6 +96,7 @@ static void declare_dimensions(const NkEmitter *e, NkText *text) {
     nk_code(e, text, "typedef struct $_dims {\n");
     for (int i = 0; i < e->program->symbols.count; i++) {
         const NkSymbol *symbol = &e->program->symbols.items[i];
+        if (symbol->is_state) continue;
         nk_print(text, "    int64_t %s; /* \"%s\", from %lld to %lld */\n", e->dimension_fields[i],
                  nk_c_comment(e->context, symbol->name), (long long)symbol->range.low,
                  (long long)symbol->range.high);
@@ -89,10 +106,31 @@ static void declare_dimensions(const NkEmitter *e, NkText *text) {
             "/* The arena that these sizes need, or 0 if the model cannot run with them. */\n"
             "size_t $_arena_bytes(const $_dims *dims);\n"
             "/* Stores an output's sizes, which are at most %d, and returns its rank; -1 on bad "
-            "arguments. */\n"
+            "arguments,\n"
+            " * or if only a run can tell. A state counts as full. */\n"
             "int $_output_shape(const $_dims *dims, int output, int64_t *shape);\n"
             "size_t $_output_bytes(const $_dims *dims, int output);\n\n",
             NNKILN_MAX_RANK);
+}
+
+static void declare_data_dependence(const NkEmitter *e, NkText *text) {
+    bool any = false;
+    for (int i = 0; i < e->program->outputs.count; i++)
+        any |= e->program->outputs.items[i].info.data_dependent;
+    if (any)
+        nk_code(e, text,
+                "/* An output whose shape depends on the data. The run fills this in, and the data "
+                "lasts until\n * the next run. */\n"
+                "typedef struct $_result {\n    const void *data;\n    int64_t shape[%d];\n} "
+                "$_result;\n\n",
+                NNKILN_MAX_RANK);
+    if (e->program->heap_count)
+        nk_code(e, text,
+                "/* Some sizes have no bound, so after $_init the model needs a function like "
+                "realloc, where\n"
+                " * zero bytes frees. Setting another, or NULL, frees what the last one gave. */\n"
+                "void $_set_allocator(void *arena, void *(*function)(void *context, void *memory, "
+                "size_t bytes), void *context);\n\n");
 }
 
 static void declare_weights(const NkEmitter *e, NkText *text) {
@@ -121,13 +159,18 @@ void nk_emit_header(NkEmitter *e) {
     if (nk_has_static_arena(e))
         nk_code(
             e, text, "#define @_ARENA_BYTES %lld\n",
-            (long long)(nk_state_bytes(e) +
+            (long long)(nk_header_bytes(e) +
                         nk_arena_bytes(e->executable, e->executable->typical_slots, e->threads)));
-    nk_code(e, text, "\nenum { @_OK, @_BAD_SIZE, @_BAD_INDEX, @_BAD_WEIGHTS };\n\n");
-    if (nk_is_dynamic(e)) declare_dimensions(e, text);
-    nk_code(
-        e, text,
-        "/* Call this first. It chooses the instruction set. */\nvoid $_init(void *arena);\n\n");
+    nk_code(e, text,
+            "\nenum { @_OK, @_BAD_SIZE, @_BAD_INDEX, @_FAILED_CHECK, @_NO_MEMORY, @_BAD_WEIGHTS "
+            "};\n\n");
+    if (nk_takes_dims(e)) declare_dimensions(e, text);
+    nk_code(e, text,
+            "/* Call this first. It chooses the instruction set, and resets. */\nvoid $_init(void "
+            "*arena);\n"
+            "/* Zeroes any state, empties its caches, and restarts any random numbers. */\nvoid "
+            "$_reset(void *arena);\n\n");
+    declare_data_dependence(e, text);
     if (e->weights == NNKILN_WEIGHTS_FILE) declare_weights(e, text);
     nk_code(e, text, "/* Returns @_OK, which is 0, or one of the other statuses. */\n");
     nk_print_run_signature(e, text);

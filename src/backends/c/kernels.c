@@ -4,8 +4,8 @@
 
 static void collect_expressions(NkEmitter *e) {
     NkTable known = {0};
-    e->expression_ids = NK_NEW(e->context, int, e->program->body.count);
-    for (int i = 0; i < e->program->body.count; i++) {
+    e->expression_ids = NK_NEW(e->context, int, e->executable->layer_count);
+    for (int i = 0; i < e->executable->layer_count; i++) {
         const NkLayer *layer = &e->executable->layers[i];
         if (!layer->plan.expression) continue;
         void **first = nk_entry(e->context, &known, layer->expression.steps,
@@ -49,7 +49,7 @@ static void print_expression(const NkEmitter *e, NkText *text, int id, NkExpress
 static void emit_shared_kernels(NkEmitter *e) {
     NkText *text = nk_new_source(e, "_kernels.h"), entries = nk_text(e->context);
     bool used[NK_KERNEL_COUNT] = {0};
-    for (int i = 0; i < e->program->body.count; i++)
+    for (int i = 0; i < e->executable->layer_count; i++)
         used[e->executable->layers[i].plan.kernel] = true;
     for (int kernel = 0; kernel < NK_KERNEL_COUNT; kernel++) {
         if (!used[kernel]) continue;
@@ -72,6 +72,9 @@ void nk_emit_kernels(NkEmitter *e) {
     nk_new_source(e, "_runtime.h");
     e->runtime = e->files.items[e->files.count - 1];
     nk_include_source(e, "kernels/execute.h");
+    if (nk_has_slots(e)) nk_include_source(e, "base/arithmetic.h");
+    if (e->program->heap_count) nk_include_source(e, "kernels/heap.h");
+    if (nk_packs_while_running(e)) nk_include_source(e, "kernels/pack.h");
     emit_shared_kernels(e);
     for (NkIsa isa = 0; isa < NK_ISA_COUNT; isa++) {
         if (!(target->instruction_sets >> isa & 1)) continue;

@@ -12,24 +12,26 @@ static void print_geometry(const NkEmitter *e, NkText *text) {
     const NkExecutable *x = e->executable;
     nk_print(text, "/* For each layer: where its scratch starts, then each operand's offset and "
                    "axes. */\nstatic const NkAxis nk_geometry[] = {\n");
-    for (int i = 0; i < e->program->body.count; i++) {
+    for (int i = 0; i < e->executable->layer_count; i++) {
         const NkLayer *layer = &x->layers[i];
-        nk_print(text, "    {0, %td},", x->geometry.items[layer->scratch_place].stride);
+        nk_print(text, "    {0, %td},",
+                 (ptrdiff_t)nk_scratch_offset(x, i, x->typical_slots, e->threads));
         for (int j = 0; j < layer->operand_count; j++) {
             const NkAxis *place = &x->geometry.items[layer->operands[j].place];
             nk_print(text, " {0, %td},",
-                     place->stride + constant_offset(e, &e->program->body.items[i].operands[j]));
+                     place->stride +
+                         constant_offset(e, &e->executable->facts[i].instruction->operands[j]));
             for (int axis = 1; axis <= layer->operands[j].rank; axis++)
                 nk_print(text, " {%td, %td},", place[axis].size, place[axis].stride);
         }
         nk_print(text, "\n");
     }
-    nk_print(text, "%s};\n\n", e->program->body.count ? "" : "    {0, 0}");
+    nk_print(text, "%s};\n\n", e->executable->layer_count ? "" : "    {0, 0}");
 }
 
 static void print_operands(const NkEmitter *e, NkText *text) {
     nk_print(text, "static const NkOperand nk_operands[] = {\n");
-    for (int i = 0; i < e->program->body.count; i++) {
+    for (int i = 0; i < e->executable->layer_count; i++) {
         const NkLayer *layer = &e->executable->layers[i];
         for (const NkOperand *operand = layer->operands;
              operand < layer->operands + layer->operand_count; operand++)
@@ -62,24 +64,24 @@ static void print_layer(const NkEmitter *e, NkText *text, int index, int first_o
     const NkLayer *layer = &e->executable->layers[index];
     const NkPlan *plan = &layer->plan;
     nk_print(text, "    /* \"%s\" */\n    {nk_operands + %d, %d, %d, %d, %td,\n",
-             nk_c_comment(e->context, e->program->body.items[index].name), first_operand,
+             nk_c_comment(e->context, e->executable->facts[index].instruction->name), first_operand,
              layer->operand_count, layer->first_extra, layer->scratch_place, layer->packed_offset);
     nk_print(text, "     .plan = {NK_KERNEL_%s, {%d, %d}, %d, %d, %d, %d, %s, %s, %s, %td, %td}",
              nk_kernel_name(plan->kernel), plan->block[0], plan->block[1], plan->factor,
              plan->prepacked, e->expression_ids[index], plan->residual,
              nk_c_float(e->context, plan->low), nk_c_float(e->context, plan->high),
              nk_c_float(e->context, plan->cost), plan->shared_scratch, plan->worker_scratch);
-    print_attributes(e, text, &e->program->body.items[index]);
+    print_attributes(e, text, e->executable->facts[index].instruction);
     nk_print(text, "},\n");
 }
 
 static void print_patches(const NkEmitter *e, NkText *text) {
     const NkExecutable *x = e->executable;
     ptrdiff_t *extra = NK_NEW(e->context, ptrdiff_t, x->geometry.count);
-    for (int i = 0; i < e->program->body.count; i++)
+    for (int i = 0; i < e->executable->layer_count; i++)
         for (int j = 0; j < x->layers[i].operand_count; j++)
             extra[x->layers[i].operands[j].place] =
-                constant_offset(e, &e->program->body.items[i].operands[j]);
+                constant_offset(e, &e->executable->facts[i].instruction->operands[j]);
     nk_print(text, "/* The numbers in the geometry that are a slot plus a constant. */\n"
                    "static const struct {\n    int32_t place, is_stride, slot;\n    ptrdiff_t "
                    "plus;\n} nk_patches[] = {");
@@ -93,14 +95,14 @@ static void print_patches(const NkEmitter *e, NkText *text) {
 
 void nk_emit_tables(NkEmitter *e, NkText *text) {
     print_geometry(e, text);
-    if (nk_is_dynamic(e)) print_patches(e, text);
-    if (!e->program->body.count) {
+    if (nk_has_slots(e)) print_patches(e, text);
+    if (!e->executable->layer_count) {
         nk_print(text, "static const NkLayer *const nk_layers = NULL;\n\n");
         return;
     }
     print_operands(e, text);
     nk_print(text, "static const NkLayer nk_layers[] = {\n");
-    for (int i = 0, operands = 0; i < e->program->body.count;
+    for (int i = 0, operands = 0; i < e->executable->layer_count;
          operands += e->executable->layers[i++].operand_count)
         print_layer(e, text, i, operands);
     nk_print(text, "};\n\n");

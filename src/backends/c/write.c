@@ -16,11 +16,12 @@ static void produce_weights(const NkEmitter *e, Sink sink, void *destination) {
     static const char zeros[64];
     const NkExecutable *x = e->executable;
     ptrdiff_t largest = 0, position = x->total_packed_bytes;
-    for (int i = 0; i < e->program->body.count; i++) largest = nk_max(largest, x->packed_bytes[i]);
+    for (int i = 0; i < e->executable->layer_count; i++)
+        largest = nk_max(largest, x->facts[i].packed_bytes);
     float *packed = nk_allocate(e->context, (size_t)largest, 1);
-    for (int i = 0; i < e->program->body.count; i++) {
+    for (int i = 0; i < e->executable->layer_count; i++) {
         nk_pack_layer(x, i, packed);
-        sink(destination, packed, (size_t)x->packed_bytes[i]);
+        sink(destination, packed, (size_t)x->facts[i].packed_bytes);
     }
     for (int i = 0; i < e->program->constants.count; i++) {
         NkBytes constant = e->program->constants.items[i];
@@ -54,23 +55,21 @@ static void to_file(void *output, const void *bytes, size_t count) {
     nk_output_write(output, bytes, count);
 }
 
+typedef struct Literals {
+    NkOutput *output;
+    NkText line;
+} Literals;
+
 /* Compilers read string literals twenty times faster than lists of numbers. */
-static void to_literals(void *output, const void *data, size_t count) {
+static void to_literals(void *destination, const void *bytes, size_t count) {
     enum { LINE_BYTES = 256 };
-    const uint8_t *bytes = data;
+    Literals *literals = destination;
     for (size_t start = 0; start < count; start += LINE_BYTES) {
-        char line[4 * LINE_BYTES + 4] = "\"", *end = line + 1;
-        for (size_t i = start; i < count && i < start + LINE_BYTES; i++) {
-            uint8_t byte = bytes[i];
-            if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?') {
-                *end++ = (char)byte;
-                continue;
-            }
-            *end++ = '\\';
-            for (int shift = 6; shift >= 0; shift -= 3) *end++ = (char)('0' + (byte >> shift & 7));
-        }
-        *end++ = '"', *end++ = '\n';
-        nk_output_write(output, line, (size_t)(end - line));
+        literals->line.length = 0;
+        nk_print_literal(&literals->line, (const char *)bytes + start,
+                         (size_t)nk_size_min((int64_t)(count - start), LINE_BYTES));
+        nk_append(&literals->line, "\n", 1);
+        nk_output_write(literals->output, literals->line.data, literals->line.length);
     }
 }
 
@@ -130,7 +129,7 @@ static void write_weights(Writer *w) {
     nk_code(e, text, "_Alignas(64) const char $_weights[%td] = \"\"\n",
             e->executable->weight_bytes + 1);
     nk_output_write(output, text->data, text->length);
-    produce_weights(e, to_literals, output);
+    produce_weights(e, to_literals, &(Literals){output, nk_text(e->context)});
     nk_output_write(output, ";\n", 2);
 }
 

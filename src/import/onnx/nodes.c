@@ -195,11 +195,18 @@ static void import_body(NkScope *scope, NkBytes body, uint64_t node_field) {
         NkOnnxNode *node = nk_parse_onnx_node(context, field.bytes);
         NkNode **inputs = NK_NEW(context, NkNode *, node->inputs.count);
         if (scope->call) resolve_references(scope, node);
+        const char *where = context->where;
+        context->where = nk_format(context, "node '%s' (%s)", node->name, node->type);
         for (int i = 0; i < node->inputs.count; i++)
             inputs[i] = *node->inputs.items[i] ? nk_look_up(scope, node->inputs.items[i]) : NULL;
+        context->where = where;
         NkNode **outputs = nk_apply_operator(scope, node, inputs, node->inputs.count);
-        for (int i = 0; i < node->outputs.count; i++)
-            if (*node->outputs.items[i]) nk_define(scope, node->outputs.items[i], outputs[i]);
+        for (int i = 0; i < node->outputs.count; i++) {
+            const char *name = node->outputs.items[i];
+            if (*name) nk_define(scope, name, outputs[i]);
+            if (*name && !scope->depth && !nk_is_sequence(outputs[i]) && !outputs[i]->layout)
+                NK_PUSH(context, scope->importer->g->tensor_names, name);
+        }
     }
 }
 
@@ -223,7 +230,16 @@ static void call_function(NkOnnxOp *op, NkBytes function) {
     }
 }
 
+static bool is_in(const NkOnnxOperator *family, const NkOnnxOperator *row) {
+    while (family->name && family != row) family++;
+    return family == row;
+}
+
 static void call_operator(NkOnnxOp *op, const NkOnnxOperator *row) {
+    for (int i = 0; i < op->input_count; i++)
+        if (nk_is_sequence(op->inputs[i]) && !is_in(nk_onnx_sequences, row) &&
+            !is_in(nk_onnx_control, row))
+            NK_INVALID(op->g, "input %d must be a tensor", i);
     op->variant = row->variant;
     op->outputs[0] = row->import(op->g, op);
     for (int i = 0; i < op->node->attributes.count; i++)
@@ -266,7 +282,10 @@ void nk_import_initializers(NkScope *scope, NkBytes graph) {
     NkImporter *importer = scope->importer;
     NK_EACH_FIELD(context_of(scope), graph, field) {
         if (field.number == NK_GRAPH_SPARSE_INITIALIZER)
-            NK_UNSUPPORTED(importer->g, "sparse initialisers are not supported");
+            nk_define(scope,
+                      text_at(context_of(scope),
+                              nk_find_field(context_of(scope), field.bytes, 1).bytes, 8),
+                      nk_sparse_constant(importer->g, field.bytes, &importer->external));
         if (field.number != NK_GRAPH_INITIALIZER) continue;
         NkOnnxTensor tensor =
             nk_read_onnx_tensor(context_of(scope), field.bytes, &importer->external);

@@ -57,8 +57,21 @@ const NkBytes *nk_attribute(NkOnnxOp *op, const char *name) {
     return NULL;
 }
 
-int64_t nk_int(NkOnnxOp *op, const char *name, int64_t fallback) {
+/* Like nk_attribute, but fails if it holds only values of another kind. */
+static const NkBytes *typed_attribute(NkOnnxOp *op, const char *name, uint64_t kind) {
     const NkBytes *message = nk_attribute(op, name);
+    bool has_kind = false, has_other = false;
+    NK_EACH_FIELD(op->g->context, message ? *message : (NkBytes){0}, field) {
+        has_kind |= field.number == kind;
+        has_other |= field.number >= ATTRIBUTE_FLOAT && field.number <= ATTRIBUTE_STRINGS &&
+                     (field.value || field.bytes.size);
+    }
+    if (has_other && !has_kind) NK_INVALID(op->g, "attribute '%s' has the wrong type", name);
+    return message;
+}
+
+int64_t nk_int(NkOnnxOp *op, const char *name, int64_t fallback) {
+    const NkBytes *message = typed_attribute(op, name, ATTRIBUTE_INT);
     return message ? (int64_t)nk_find_field(op->g->context, *message, ATTRIBUTE_INT).value
                    : fallback;
 }
@@ -73,14 +86,14 @@ int nk_axis_attribute(NkOnnxOp *op, int64_t fallback, int rank) {
 }
 
 float nk_float(NkOnnxOp *op, const char *name, float fallback) {
-    const NkBytes *message = nk_attribute(op, name);
+    const NkBytes *message = typed_attribute(op, name, ATTRIBUTE_FLOAT);
     return message ? nk_float_from_bits(
                          (uint32_t)nk_find_field(op->g->context, *message, ATTRIBUTE_FLOAT).value)
                    : fallback;
 }
 
 const char *nk_string(NkOnnxOp *op, const char *name, const char *fallback) {
-    const NkBytes *message = nk_attribute(op, name);
+    const NkBytes *message = typed_attribute(op, name, ATTRIBUTE_STRING);
     return message ? nk_field_text(op->g->context,
                                    nk_find_field(op->g->context, *message, ATTRIBUTE_STRING))
                    : fallback;
@@ -102,14 +115,14 @@ int nk_choice(NkOnnxOp *op, const char *name, const char *choices) {
 }
 
 NkIntegers nk_ints(NkOnnxOp *op, const char *name) {
-    const NkBytes *message = nk_attribute(op, name);
+    const NkBytes *message = typed_attribute(op, name, ATTRIBUTE_INTS);
     NkProtoNumbers values =
         nk_repeated(op->g->context, message ? *message : (NkBytes){0}, ATTRIBUTE_INTS, NK_VARINT);
     return (NkIntegers){(const int64_t *)values.items, values.count, message != NULL};
 }
 
 NkReals nk_floats(NkOnnxOp *op, const char *name) {
-    const NkBytes *message = nk_attribute(op, name);
+    const NkBytes *message = typed_attribute(op, name, ATTRIBUTE_FLOATS);
     NkProtoNumbers bits = nk_repeated(op->g->context, message ? *message : (NkBytes){0},
                                       ATTRIBUTE_FLOATS, NK_FIXED32);
     double *values = NK_NEW(op->g->context, double, bits.count);
@@ -118,7 +131,7 @@ NkReals nk_floats(NkOnnxOp *op, const char *name) {
 }
 
 NkStrings nk_strings(NkOnnxOp *op, const char *name) {
-    const NkBytes *message = nk_attribute(op, name);
+    const NkBytes *message = typed_attribute(op, name, ATTRIBUTE_STRINGS);
     NkStrings strings = {0};
     NK_EACH_FIELD(op->g->context, message ? *message : (NkBytes){0}, field) {
         if (field.number == ATTRIBUTE_STRINGS)
@@ -132,9 +145,32 @@ NkNode *nk_constant_of(NkGraph *g, nnkiln_tensor tensor) {
     return nk_constant(g, (NkElement)tensor.element, &shape, tensor.data);
 }
 
+NkNode *nk_sparse_constant(NkGraph *g, NkBytes message, NkExternalData *external) {
+    enum { VALUES = 1, INDICES, DIMS };
+    NkNode *values = nk_constant_of(
+        g,
+        nk_read_onnx_tensor(g->context, nk_find_field(g->context, message, VALUES).bytes, external)
+            .value);
+    NkNode *indices = nk_constant_of(
+        g,
+        nk_read_onnx_tensor(g->context, nk_find_field(g->context, message, INDICES).bytes, external)
+            .value);
+    NkProtoNumbers dims = nk_repeated(g->context, message, DIMS, NK_VARINT);
+    if (dims.count > NNKILN_MAX_RANK)
+        NK_UNSUPPORTED(g, "rank %d exceeds the limit of %d", dims.count, NNKILN_MAX_RANK);
+    NkShape shape = nk_static_shape((const int64_t *)dims.items, dims.count);
+    NkNode *zeros = nk_filled(
+        g, values->element, indices->shape.rank == 1 ? &NK_SHAPE(nk_elements(&shape)) : &shape, 0);
+    return nk_reshape(
+        g,
+        nk_scatter_nd(g, zeros, indices->shape.rank == 1 ? nk_unsqueeze(g, indices, 1) : indices,
+                      values, 0),
+        &shape);
+}
+
 NkNode *nk_tensor_attribute(NkOnnxOp *op, const char *name) {
     NkContext *context = op->g->context;
-    const NkBytes *message = nk_attribute(op, name);
+    const NkBytes *message = typed_attribute(op, name, ATTRIBUTE_TENSOR);
     if (!message) return NULL;
     return nk_constant_of(
         op->g, nk_read_onnx_tensor(
@@ -143,23 +179,30 @@ NkNode *nk_tensor_attribute(NkOnnxOp *op, const char *name) {
 }
 
 static _Noreturn void needs_value(const NkOnnxOp *op, int index) {
-    const NkNode *source = op->inputs[index];
-    for (int i = 0; i < source->input_count; i++)
-        if (!nk_is_constant(source->inputs[i])) source = source->inputs[i], i = -1;
-    const char *advice = source->op == NK_OP_input
-                             ? nk_format(op->g->context, "fix '%s' with --pin", source->name)
-                             : "fix the dynamic dimensions with --shape or --dim";
-    NK_UNSUPPORTED(op->g, "the value of input %d must be known when compiling; %s", index, advice);
+    nk_needs_value(op->g, op->inputs[index],
+                   nk_format(op->g->context, "the value of input %d", index));
+}
+
+/* Sizes that only a run can tell are read then. */
+static NkKnown read_sizes(NkGraph *g, NkNode *input) {
+    enum { MAX_SIZES = 1024 };
+    NkDim count = nk_elements(&input->shape);
+    if (count.sum) nk_needs_value(g, input, "the length of a list of sizes");
+    if (count.constant > MAX_SIZES || nk_is_real(input->element))
+        NK_INVALID(g, "expected a short list of integers, not %s", nk_type_text(g->context, input));
+    NkDim *values = NK_NEW(g->context, NkDim, count.constant);
+    input = nk_reshape(g, input, &NK_SHAPE(count));
+    for (int i = 0; i < count.constant; i++)
+        values[i] = nk_dim_of(g, nk_pick(g, input, 0, nk_dim(i)));
+    return (NkKnown){values, (int)count.constant};
 }
 
 NkKnown nk_known(NkOnnxOp *op, const char *name, int index) {
-    const NkNode *input = index < 0 ? NULL : nk_optional(op, index);
+    NkNode *input = index < 0 ? NULL : nk_optional(op, index);
     if (input) {
         const NkDim *values = nk_known_values(op->g, input);
-        if (!values && nk_is_constant(input))
-            NK_INVALID(op->g, "input %d must be a short list of integers", index);
-        if (!values) needs_value(op, index);
-        return (NkKnown){values, (int)nk_elements(&input->shape).constant};
+        return values ? (NkKnown){values, (int)nk_elements(&input->shape).constant}
+                      : read_sizes(op->g, input);
     }
     NkIntegers integers = nk_ints(op, name);
     NkDim *values = NK_NEW(op->g->context, NkDim, integers.count);

@@ -42,10 +42,13 @@ typedef struct NkOnnxOperator {
 /* Each family's table ends with a NULL name. */
 #define NK_ONNX_FAMILIES(X)                                                                        \
     X(math)                                                                                        \
-    X(activations) X(shapes) X(indexing) X(products) X(windows) X(resize) X(reductions)            \
-        X(normalization) X(recurrent) X(quantization) X(control) X(sequences) X(selection)         \
-            X(random) X(attention) X(sampling) X(signal) X(losses) X(integer) X(ml) X(trees)       \
-                X(microsoft) X(microsoft_attention) X(microsoft_quantized) X(nnkiln)
+    X(activations)                                                                                 \
+    X(shapes)                                                                                      \
+    X(indexing)                                                                                    \
+    X(products) X(windows) X(resize) X(reductions) X(normalization) X(recurrent) X(quantization)   \
+        X(control) X(sequences) X(selection) X(random) X(attention) X(sampling) X(signal)          \
+            X(losses) X(integer) X(ml) X(trees) X(microsoft) X(microsoft_attention)                \
+                X(microsoft_quantized) X(nnkiln)
 #define NK_ROW(family) extern const NkOnnxOperator nk_onnx_##family[];
 NK_ONNX_FAMILIES(NK_ROW)
 #undef NK_ROW
@@ -91,10 +94,11 @@ NkIntegers nk_ints(NkOnnxOp *op, const char *name);
 NkReals nk_floats(NkOnnxOp *op, const char *name);
 NkStrings nk_strings(NkOnnxOp *op, const char *name);
 NkNode *nk_tensor_attribute(NkOnnxOp *op, const char *name);
+NkNode *nk_sparse_constant(NkGraph *g, NkBytes message, NkExternalData *external);
 NkNode *nk_constant_of(NkGraph *g, nnkiln_tensor tensor);
 
-/* These read what older opsets keep in attribute `name` and newer ones in input `index`, which the
- * compiler must be able to work out. Either may be absent (NULL or -1). */
+/* These read what older opsets keep in attribute `name` and newer ones in input `index`. Either may
+ * be absent (NULL or -1). nk_known's values may depend on data; the others' must be constants. */
 NkKnown nk_known(NkOnnxOp *op, const char *name, int index);
 NkIntegers nk_integers(NkOnnxOp *op, const char *name, int index);
 NkReals nk_reals(NkOnnxOp *op, const char *name, int index);
@@ -102,6 +106,20 @@ NkShape nk_shape_of(NkGraph *g, NkKnown values);
 unsigned nk_axis_mask(NkGraph *g, NkIntegers axes, int rank);
 /* A tensor that must hold one element, as a scalar. */
 NkNode *nk_as_scalar(NkGraph *g, NkNode *x);
+
+/* ops_sequences.c. A sequence or an empty optional is a node that is never in the graph. An
+ * optional that holds a value is that value. */
+typedef enum NkSequenceKind {
+    NK_LISTED,  /* the inputs are the items */
+    NK_STACKED, /* the items are the slices of input 0, so their number may be dynamic */
+    NK_NOTHING
+} NkSequenceKind;
+
+NkNode *nk_sequence(NkGraph *g, NkSequenceKind kind, NkElement element, NkNode *const *items,
+                    int count);
+static inline bool nk_is_sequence(const NkNode *x) { return x && x->op == NK_OP_sequence; }
+/* The items along a new first axis, or NULL if they differ in shape or there are none. */
+NkNode *nk_stacked(NkGraph *g, const NkNode *sequence);
 
 /* nodes.c */
 /* Imports the same node as another operator of the table, on other inputs. It reads the node's

@@ -76,21 +76,9 @@ static NkNode *shrink(NkGraph *g, NkOnnxOp *op) {
                    element);
 }
 
-static NkNode *dropout(NkGraph *g, NkOnnxOp *op) {
-    nk_attribute(op, "ratio"), nk_attribute(op, "seed"), nk_attribute(op, "is_test");
-    NkIntegers training = nk_integers(op, NULL, 2);
-    if (training.count && training.items[0] &&
-        !(nk_optional(op, 1) && nk_is_filled_with(nk_in(op, 1), 0)))
-        NK_UNSUPPORTED(g, "random dropout is not supported; export the model in inference mode");
-    nk_give(
-        op, 1,
-        nk_filled(g, op->opset < 10 ? nk_in(op, 0)->element : NK_BOOL, &nk_in(op, 0)->shape, 1));
-    return nk_in(op, 0);
-}
-
 const NkOnnxOperator nk_onnx_activations[] = {
     {"Celu", celu, 0},
-    {"Dropout", dropout, 0},
+
     {"Elu", elu, 0},
     {"Gelu", gelu, 0},
     {"HardSigmoid", hard_sigmoid, 0},

@@ -84,11 +84,27 @@ static NkNode *clip(NkGraph *g, NkOnnxOp *op) {
     return low ? NK_MAP(g, MAX, x, low) : high ? NK_MAP(g, MIN, x, high) : x;
 }
 
+/* float8_e8m0 holds only powers of two. Its cast goes to the nearest, which is one step off at
+ * most. */
+static NkNode *round_to_power(NkGraph *g, NkNode *x, bool down) {
+    NkNode *nearest = nk_cast(g, nk_saturate_to(g, x, NK_F8E8M0), NK_F64);
+    x = nk_cast(g, x, NK_F64);
+    NkNode *overshot = down ? NK_MAP(g, LESS, x, nearest) : NK_MAP(g, LESS, nearest, x);
+    NkNode *stepped = NK_MAP(g, SELECT, overshot,
+                             NK_MAP(g, MUL, nearest, nk_like(g, x, down ? 0.5 : 2)), nearest);
+    return NK_MAP(g, SELECT, NK_MAP(g, EQUAL, nk_clamp(g, x, 0x1p-127, 0x1p127), x), stepped, x);
+}
+
 static NkNode *cast(NkGraph *g, NkOnnxOp *op) {
-    nk_attribute(op, "saturate"), nk_attribute(op, "round_mode"); // for 8-bit floats only
-    return nk_cast(g, nk_in(op, 0),
-                   op->variant ? nk_in(op, 1)->element
-                               : nk_onnx_element(g->context, nk_required_int(op, "to")));
+    enum { UP, DOWN, NEAREST };
+    NkNode *x = nk_in(op, 0);
+    NkElement to = op->variant ? nk_in(op, 1)->element
+                               : nk_onnx_element(g->context, nk_required_int(op, "to"));
+    int rounding = nk_choice(op, "round_mode", "up down nearest");
+    bool saturates = nk_int(op, "saturate", 1) && nk_is_real(to) && nk_element_bytes(to) == 1 &&
+                     to != x->element;
+    if (to == NK_F8E8M0 && rounding != NEAREST) x = round_to_power(g, x, rounding == DOWN);
+    return saturates ? nk_saturate_to(g, x, to) : nk_cast(g, x, to);
 }
 
 const NkOnnxOperator nk_onnx_math[] = {

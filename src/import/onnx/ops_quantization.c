@@ -13,15 +13,19 @@ static NkElement element_or(NkOnnxOp *op, const char *name, NkElement fallback) 
 }
 
 static NkNode *quantize(NkGraph *g, NkOnnxOp *op) {
-    nk_attribute(op, "saturate"); // for 8-bit floats only
     NkQuantization q = read_quantization(g, op, element_or(op, "output_dtype", NK_U8));
-    q.scale = nk_cast(g, q.scale, element_or(op, "precision", q.scale->element));
-    return nk_quantize(g, nk_in(op, 0), q, NK_ROUND_HALF_EVEN);
+    bool overflows = !nk_int(op, "saturate", 1) && nk_is_real(q.zero_point->element);
+    q.scale = nk_cast(
+        g, q.scale,
+        element_or(op, "precision", q.scale->element == NK_F8E8M0 ? NK_F32 : q.scale->element));
+    return nk_quantize(g, nk_in(op, 0), q, overflows ? NK_ROUND_WITH_OVERFLOW : NK_ROUND_HALF_EVEN);
 }
 
 static NkNode *dequantize(NkGraph *g, NkOnnxOp *op) {
     NkQuantization q = read_quantization(g, op, nk_in(op, 0)->element);
-    q.scale = nk_cast(g, q.scale, element_or(op, "output_dtype", q.scale->element));
+    q.scale = nk_cast(
+        g, q.scale,
+        element_or(op, "output_dtype", q.scale->element == NK_F8E8M0 ? NK_F32 : q.scale->element));
     return nk_dequantize(g, nk_annotate(g, nk_in(op, 0), q));
 }
 

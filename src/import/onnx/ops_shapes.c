@@ -1,26 +1,34 @@
 /* Constants, and operators that read or change shapes. */
 #include "import/onnx/operator.h"
 
-static NkNode *identity(NkGraph *g, NkOnnxOp *op) { return (void)g, nk_in(op, 0); }
-
 static NkNode *constant(NkGraph *g, NkOnnxOp *op) {
     if (nk_attribute(op, "value")) return nk_tensor_attribute(op, "value");
     if (nk_attribute(op, "value_float"))
         return nk_scalar(g, NK_F32, nk_float(op, "value_float", 0));
     if (nk_attribute(op, "value_int"))
         return nk_dim_scalar(g, NK_I64, nk_dim(nk_int(op, "value_int", 0)));
+    if (nk_attribute(op, "sparse_value"))
+        return nk_sparse_constant(
+            g, nk_find_field(g->context, *nk_attribute(op, "sparse_value"), 22).bytes,
+            op->external);
     NkKnown integers = nk_known(op, "value_ints", -1);
     if (integers.items)
         return nk_dims(g, NK_I64, &NK_SHAPE(nk_dim(integers.count)), integers.items);
     if (!nk_attribute(op, "value_floats"))
-        NK_UNSUPPORTED(g, "only dense numeric constants are supported");
+        NK_UNSUPPORTED(g, "only numeric constants are supported");
     NkReals reals = nk_floats(op, "value_floats");
     return nk_cast(g, nk_constant(g, NK_F64, &NK_SHAPE(nk_dim(reals.count)), reals.items), NK_F32);
 }
 
+static NkShape sizes_of(NkGraph *g, NkKnown values) {
+    NkShape shape = nk_shape_of(g, values);
+    for (int i = 0; i < shape.rank; i++) shape.dims[i] = nk_as_size(g, shape.dims[i]);
+    return shape;
+}
+
 static NkNode *constant_of_shape(NkGraph *g, NkOnnxOp *op) {
     NkNode *value = nk_tensor_attribute(op, "value");
-    NkShape shape = nk_shape_of(g, nk_known(op, NULL, 0));
+    NkShape shape = sizes_of(g, nk_known(op, NULL, 0));
     return nk_broadcast(g, value ? nk_as_scalar(g, value) : nk_scalar(g, NK_F32, 0), &shape);
 }
 
@@ -39,18 +47,42 @@ static NkNode *size(NkGraph *g, NkOnnxOp *op) {
     return nk_dim_scalar(g, NK_I64, nk_elements(&nk_in(op, 0)->shape));
 }
 
+/* 1 if the size is the given number, else 0. */
+static NkDim equals(NkDim size, int64_t number) {
+    NkDim difference = nk_dim_plus(size, -number);
+    return nk_dim_sub(nk_dim(1),
+                      nk_dim_min(nk_dim_max(difference, nk_dim_times(difference, -1)), nk_dim(1)));
+}
+
+/* A run-time choice between two sizes gets a symbol of its own, which keeps later sizes simple. */
+static NkDim chosen(NkGraph *g, NkDim condition, NkDim size, NkDim otherwise) {
+    if (!condition.sum) return condition.constant ? size : otherwise;
+    NkDim result = nk_dim_add(otherwise, nk_dim_mul(condition, nk_dim_sub(size, otherwise)));
+    return nk_snapshot(g, nk_dim_max(result, nk_dim(-2)), NULL);
+}
+
+/* A size worked out from the symbols is taken to be neither of the special values 0 and -1. */
+static NkDim is_special(NkDim size, int64_t number) {
+    return size.sum && !nk_dim_is_late(size) ? nk_dim(0) : equals(size, number);
+}
+
 static NkNode *reshape(NkGraph *g, NkOnnxOp *op) {
     NkNode *x = nk_in(op, 0);
-    NkShape shape = nk_shape_of(g, nk_known(op, "shape", 1));
+    NkShape given = nk_shape_of(g, nk_known(op, "shape", 1)), shape = given;
     bool zero_copies = !nk_int(op, "allowzero", 0);
-    int inferred = -1;
+    NkDim inferred = nk_dim(0);
     for (int i = 0; i < shape.rank; i++) {
-        if (zero_copies && nk_dim_is(shape.dims[i], 0))
-            shape.dims[i] = nk_size(x, nk_axis(g, i, x->shape.rank));
-        if (nk_dim_is(shape.dims[i], -1) && inferred < 0) inferred = i, shape.dims[i] = nk_dim(1);
+        if (zero_copies && i < x->shape.rank)
+            given.dims[i] = chosen(g, is_special(given.dims[i], 0), nk_size(x, i), given.dims[i]);
+        shape.dims[i] = chosen(g, is_special(given.dims[i], -1), nk_dim(1), given.dims[i]);
+        inferred = nk_dim_add(inferred, is_special(given.dims[i], -1));
     }
-    if (inferred >= 0)
-        shape.dims[inferred] = nk_dim_div(nk_elements(&x->shape), nk_elements(&shape));
+    if (nk_dim_range(inferred).low > 1) NK_INVALID(g, "only one size can be -1");
+    NkDim rest =
+        nk_dim_is(inferred, 0) ? inferred : nk_dim_div(nk_elements(&x->shape), nk_elements(&shape));
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] =
+            nk_as_size(g, chosen(g, is_special(given.dims[i], -1), rest, given.dims[i]));
     return nk_reshape(g, x, &shape);
 }
 
@@ -97,9 +129,8 @@ static NkNode *transpose(NkGraph *g, NkOnnxOp *op) {
 }
 
 static NkNode *expand(NkGraph *g, NkOnnxOp *op) {
-    NkShape wanted = nk_shape_of(g, nk_known(op, NULL, 1)),
+    NkShape wanted = sizes_of(g, nk_known(op, NULL, 1)),
             shape = nk_broadcast_shape(g, &nk_in(op, 0)->shape, &wanted);
-    nk_filled(g, NK_BOOL, &wanted, 0); // checks the sizes
     return nk_broadcast(g, nk_in(op, 0), &shape);
 }
 
@@ -111,7 +142,7 @@ static NkNode *tile(NkGraph *g, NkOnnxOp *op) {
     for (int i = 0; i < repeats.count; i++) {
         x = nk_unsqueeze(g, x, i);
         NkShape shape = x->shape;
-        shape.dims[i] = repeats.items[i];
+        shape.dims[i] = nk_as_size(g, repeats.items[i]);
         x = nk_merge_axes(g, nk_broadcast(g, x, &shape), i, 2);
     }
     return x;
@@ -132,7 +163,8 @@ static NkNode *split(NkGraph *g, NkOnnxOp *op) {
         NK_INVALID(g, "there must be one size for each output");
     NkDim start = nk_dim(0), total = nk_size(x, axis), even = nk_dim_div_up(total, count);
     for (int i = 0; i < count; i++) {
-        NkDim length = sizes.count ? sizes.items[i] : nk_dim_min(even, nk_dim_sub(total, start));
+        NkDim length = sizes.count ? nk_as_size(g, sizes.items[i])
+                                   : nk_dim_min(even, nk_dim_sub(total, start));
         op->outputs[i] = nk_slice(g, x, axis, start, length, 1);
         start = nk_dim_add(start, length);
     }
@@ -220,11 +252,11 @@ static NkNode *space_to_depth(NkGraph *g, NkOnnxOp *op) {
 
 static NkDim range_length(NkGraph *g, NkOnnxOp *op) {
     if (nk_is_real(nk_in(op, 0)->element)) {
-        double start = nk_reals(op, NULL, 0).items[0],
-               length =
-                   ceil((nk_reals(op, NULL, 1).items[0] - start) / nk_reals(op, NULL, 2).items[0]);
-        if (!(length < (double)NK_MAX_BYTES)) NK_INVALID(g, "the range never ends");
-        return nk_dim((int64_t)fmax(length, 0));
+        NkNode *span =
+            NK_MAP(g, SUB, nk_cast(g, nk_in(op, 1), NK_F64), nk_cast(g, nk_in(op, 0), NK_F64));
+        return nk_dim_max(
+            nk_dim_of(g, NK_MAP(g, CEIL, NK_MAP(g, DIV, span, nk_cast(g, nk_in(op, 2), NK_F64)))),
+            nk_dim(0));
     }
     NkDim start = nk_known(op, NULL, 0).items[0], limit = nk_known(op, NULL, 1).items[0],
           step = nk_known(op, NULL, 2).items[0];
@@ -249,7 +281,7 @@ const NkOnnxOperator nk_onnx_shapes[] = {
     {"DepthToSpace", depth_to_space, 0},
     {"Expand", expand, 0},
     {"Flatten", flatten, 0},
-    {"Identity", identity, 0},
+
     {"Pad", pad, 0},
     {"Range", range, 0},
     {"Reshape", reshape, 0},

@@ -108,6 +108,17 @@ static NkBytes typed_bytes(NkContext *context, NkBytes message, NkElement elemen
     return (NkBytes){(const uint8_t *)values.items, (size_t)values.count * size};
 }
 
+/* Elements narrower than a byte are packed from the low bits up. */
+static NkBytes unpacked(NkContext *context, NkBytes bytes, size_t count, size_t bits) {
+    uint8_t *elements = NK_NEW(context, uint8_t, count);
+    for (size_t i = 0; i < count; i++) {
+        size_t at = i * bits / 8,
+               pair = bytes.data[at] | (at + 1 < bytes.size ? (size_t)bytes.data[at + 1] << 8 : 0);
+        elements[i] = (uint8_t)(pair >> i * bits % 8 & ((1u << bits) - 1));
+    }
+    return (NkBytes){elements, count};
+}
+
 NkOnnxTensor nk_read_onnx_tensor(NkContext *context, NkBytes message, NkExternalData *external) {
     NkOnnxTensor tensor = {.name = nk_field_text(context, nk_find_field(context, message, NAME))};
     const char *where = context->where;
@@ -122,15 +133,19 @@ NkOnnxTensor nk_read_onnx_tensor(NkContext *context, NkBytes message, NkExternal
     for (int i = 0; i < dims.count; i++)
         if ((tensor.value.shape[i] = (int64_t)dims.items[i]) < 0)
             nk_fail(context, NNKILN_BAD_MODEL, "a size is negative");
-    size_t expected = nnkiln_tensor_bytes(&tensor.value);
+    size_t whole = nnkiln_tensor_bytes(&tensor.value),
+           bits = element == NK_BOOL ? 8 : nk_element_format(element).bits;
+    size_t expected = bits < 8 ? whole / 8 * bits + (whole % 8 * bits + 7) / 8 : whole;
     NkBytes bytes = nk_find_field(context, message, DATA_LOCATION).value
                         ? external_bytes(context, message, external, expected)
                         : nk_find_field(context, message, RAW_DATA).bytes;
+    if (!bytes.size && bits == 6) expected = whole, bits = 8; // int32_data holds these one by one
     if (!bytes.size) bytes = typed_bytes(context, message, element);
     if (bytes.size != expected)
         nk_fail(context, NNKILN_BAD_MODEL, "it holds %zu bytes, but %s%s takes %zu", bytes.size,
                 nk_element_name(element), nk_sizes_text(context, tensor.value.shape, dims.count),
                 expected);
+    if (bits < 8) bytes = unpacked(context, bytes, whole, bits);
     bool aligned = bytes.data && (uintptr_t)bytes.data % (uintptr_t)nk_element_bytes(element) == 0;
     tensor.value.data =
         aligned ? (void *)bytes.data : nk_duplicate(context, bytes.data, bytes.size);

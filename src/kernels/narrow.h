@@ -1,0 +1,57 @@
+/* Encodes and decodes the formats that C has no type for. */
+#ifndef NK_KERNELS_NARROW_H
+#define NK_KERNELS_NARROW_H
+
+#include "base/element.h"
+#include "kernels/inline.h"
+
+NK_INLINE int nk_fraction_bits(NkFormat f) { return f.bits - f.is_signed - f.exponent_bits; }
+NK_INLINE int nk_exponent_bias(NkFormat f) {
+    return (1 << (f.exponent_bits - 1)) - (f.specials != NK_NAN_AT_ZERO);
+}
+NK_INLINE uint32_t nk_magnitude_mask(NkFormat f) { return (1u << (f.bits - f.is_signed)) - 1; }
+
+NK_INLINE uint32_t nk_largest_finite_bits(NkFormat f) {
+    return nk_magnitude_mask(f) -
+           (f.specials == NK_IEEE ? 1u << nk_fraction_bits(f) : f.specials == NK_NAN_AT_TOP);
+}
+
+NK_INLINE double nk_widen(uint32_t bits, NkFormat f) {
+    uint32_t magnitude = bits & nk_magnitude_mask(f), one = 1u << nk_fraction_bits(f);
+    double sign = f.is_signed && bits >> (f.bits - 1) & 1 ? -1 : 1;
+    if (magnitude > nk_largest_finite_bits(f))
+        return f.specials == NK_IEEE && magnitude % one == 0 ? sign * INFINITY : NAN;
+    if (f.specials == NK_NAN_AT_ZERO && !magnitude && sign < 0) return NAN;
+    int exponent = (int)(magnitude / one);
+    bool subnormal = !exponent && one > 1;
+    return sign * ldexp(magnitude % one + (subnormal ? 0 : one),
+                        exponent + subnormal - nk_exponent_bias(f) - nk_fraction_bits(f));
+}
+
+/* Rounds to nearest, ties to even. What is too large becomes infinite, or else NaN, or else the
+ * largest value. */
+NK_INLINE uint32_t nk_narrow(double value, NkFormat f) {
+    uint32_t sign = f.is_signed && signbit(value) ? nk_magnitude_mask(f) + 1 : 0,
+             largest = nk_largest_finite_bits(f);
+    uint32_t nan =
+        f.specials >= NK_NAN_AT_ZERO ? nk_magnitude_mask(f) + 1 : sign | nk_magnitude_mask(f);
+    int fraction = nk_fraction_bits(f), least = (fraction > 0) - nk_exponent_bias(f);
+    if (isnan(value) || (!fraction && !(value >= ldexp(1, least)))) return nan;
+    double magnitude = fmin(fabs(value), 0x1p200);
+    int exponent = magnitude != 0 && ilogb(magnitude) > least ? ilogb(magnitude) : least;
+    // The leading one, and any carry out of the fraction, add to the exponent field.
+    uint32_t bits = ((uint32_t)(exponent - least) << fraction) +
+                    (uint32_t)rint(ldexp(magnitude, fraction - exponent)) - !fraction;
+    if (bits > largest)
+        return f.specials == NK_IEEE            ? sign | (largest + 1)
+               : f.specials == NK_ALWAYS_FINITE ? sign | largest
+                                                : nan;
+    return bits || f.specials != NK_NAN_AT_ZERO ? sign | bits : 0;
+}
+
+NK_INLINE uint64_t nk_extend(uint32_t bits, NkFormat f) {
+    uint64_t value = bits & ((1u << f.bits) - 1), sign = (uint64_t)f.is_signed << (f.bits - 1);
+    return (value ^ sign) - sign;
+}
+
+#endif
