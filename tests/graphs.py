@@ -111,3 +111,30 @@ def assert_close(actual, expected, names=None, tolerance=2e-5):
             continue
         scale = np.abs(want[np.isfinite(want)]).max(initial=1e-30)
         np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * scale, err_msg=label)
+
+
+def small_network(seed=0, declared=None):
+    """A convolution, a pool and a classifier, from input 'x' to output 'y'."""
+    g = Graph(seed=seed)
+    x = g.input(1, 3, 8, 8, name="x", declared=declared)
+    x = g.Relu(g.Conv(x, g.normal(8, 3, 3, 3, scale=0.2), g.normal(8), pads=[1] * 4, name="stem"))
+    x = g.Flatten(g.GlobalAveragePool(x))
+    return g.output(g.Softmax(g.Gemm(x, g.normal(8, 5), g.normal(5)), outputs=["y"]))
+
+
+def difference():
+    """y = a - b on float32[2,3], which shows both the order and the layout of inputs."""
+    g = Graph()
+    return g.output(g.Sub(g.input(2, 3, name="a"), g.input(2, 3, name="b"), outputs=["y"]))
+
+
+def save_with_external_data(g, path, location="weights.bin"):
+    options = {"location": location, "size_threshold": 0}
+    onnx.save(g.model(), path, save_as_external_data=True, **options)
+    return path
+
+
+def heavy_product():
+    """Enough work to be shared between threads."""
+    g = Graph()
+    return g.output(g.MatMul(g.input(256, 256), g.normal(256, 256)))

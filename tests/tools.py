@@ -104,3 +104,16 @@ def build_program(folder, feed, outputs, *, compiler="cc", flags=(), before="", 
 
 def run_program(program, feed, like, emulator=()):
     return split_outputs(execute(*emulator, program, input=raw_inputs(feed)), like)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def run_main(folder, source, *flags):
+    """Builds `source` with the generated C in `folder`, and returns what it prints."""
+    main, program = folder.parent / "main.c", folder.parent / "program"
+    main.write_text(source)
+    sources = sorted(folder.glob("*.c"))
+    execute(need("cc"), *STRICT, *flags, "-I", folder, main, *sources, "-lm", "-o", program)
+    return execute(program).decode()

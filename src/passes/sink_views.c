@@ -44,7 +44,7 @@ static NkNode *sink(NkGraph *g, NkNode *node, void *state) {
         return nk_view(g, node->inputs[0], *node->view, &node->shape);
     if (node->op == NK_OP_reshape && node->inputs[0]->op == NK_OP_reshape)
         return nk_reshape(g, node->inputs[0], &node->shape);
-    if (node->op != NK_OP_map) return NULL;
+    if (node->op != NK_OP_map || nk_dim_is(nk_elements(&node->shape), 0)) return NULL;
     // The latest producer is the one that could take this function as an epilogue.
     const NkNode *latest = NULL;
     int latest_id = -1;
