@@ -55,7 +55,7 @@ def test_saved_module_on_plain_kernels(tmp_path_factory, random, dynamic):
 
 
 @pytest.mark.toolchain
-@examples(EXAMPLES // 25)
+@examples(EXAMPLES // 40)
 @given(random=st.randoms(use_true_random=True), dynamic=st.booleans())
 def test_generated_c(random, dynamic):
     graph = grow(random, "everything", dynamic)

@@ -124,7 +124,7 @@ def test_pins():
 @pytest.mark.parametrize("engine", ["vm", pytest.param("c", marks=pytest.mark.toolchain)])
 def test_concurrent_calls(engine):
     g = small_network(declared=[1, 3, "side", "side"])
-    session = g.session(engine=engine, threads=2)
+    session = g.session(engine=engine, threads=2, target="generic")
     feeds = [{"x": g.normal(1, 3, side, side)} for side in (5, 90, 33, 64)]
     expected = [run_ort(g.bytes(), feed) for feed in feeds]
     with ThreadPoolExecutor(4) as pool:
@@ -152,7 +152,7 @@ def test_runs_release_the_gil():
 @pytest.mark.parametrize("engine", ["vm", pytest.param("c", marks=pytest.mark.toolchain)])
 def test_threads_survive_fork(engine):
     g = heavy_product()
-    sessions, expected = [g.session(threads=2, engine=engine)], g.by_ort()
+    sessions, expected = [g.session(engine=engine, threads=2, target="generic")], g.by_ort()
 
     def run():
         assert_close(sessions[0].run(None, g.feed), expected)
