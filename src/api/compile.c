@@ -79,8 +79,12 @@ static void compile_source(NkContext *context, Attempt *a) {
     nnkiln_status status;
     while ((status = nk_try(context, attempt_compile, a, error)) == NNKILN_UNSUPPORTED &&
            a->options.specialize) {
-        const char *wanted = a->inputs.graph->wanted_input;
-        bool wants_shapes = !a->shapes_fixed && strstr(error->message, " with --shape");
+        const NkGraph *graph = a->inputs.graph;
+        bool advises_shapes = strstr(error->message, " with --shape");
+        bool wants_shapes = advises_shapes && !a->shapes_fixed;
+        // With every shape fixed, a size can only have come from an input's values.
+        const char *wanted =
+            advises_shapes && a->shapes_fixed ? nk_likely_size_input(graph) : graph->wanted_input;
         context->file = a->request->path, context->where = NULL;
         if (!a->options.examples && (wanted || wants_shapes)) {
             NkProgram ports = {.inputs = a->inputs.declared_inputs,

@@ -15,6 +15,8 @@ enum {
     SHAPE,
     DIM,
     PIN,
+    STATE,
+    TOLERANCE,
     WEIGHTS,
     THREADS,
     RUNS,
@@ -36,7 +38,7 @@ static const Option options[] = {
     {"output", "PATH", OUTPUT, "compile run", "the folder or file to write (-o)"},
     {"name", "NAME", NAME, "compile",
      "the prefix of the C files and symbols (default: the model's file name)"},
-    {"engine", "vm|c", ENGINE, "run bench",
+    {"engine", "vm|c", ENGINE, "run bench verify",
      "vm (default) needs no C compiler; c builds and caches the generated C"},
     {"target", "TARGET", TARGET, NULL, "native, x86-64, x86-64-v3, x86-64-v4, aarch64 or generic"},
     {"shape", "INPUT=1x3x224x224", SHAPE, NULL, "fix an input's shape"},
@@ -44,6 +46,10 @@ static const Option options[] = {
      "fix, bound or free a dimension; an unnamed one is INPUT.AXIS"},
     {"pin", "INPUT=VALUES|FILE", PIN, NULL,
      "make an input a constant: a number, a list such as 2,3, or a file"},
+    {"state", "OUTPUT=INPUT", STATE, "compile run bench inspect",
+     "keep an output inside the model, and feed it back on the next call"},
+    {"tolerance", "SHARE", TOLERANCE, "verify",
+     "the error allowed, as a share of the largest value (default: 1e-4)"},
     {"weights", "c|incbin|file", WEIGHTS, "compile",
      "how C gets its weights (default: c up to 8 MB, then incbin)"},
     {"threads", "N", THREADS, NULL, "the most threads to use (default: 1)"},
@@ -163,6 +169,19 @@ static void add_pin_option(Arguments *arguments, const Option *option) {
     NK_PUSH(arguments->context, arguments->pins, pin);
 }
 
+static void add_state_option(Arguments *arguments, const Option *option) {
+    nnkiln_state_option state;
+    state.output = take_name(arguments, option, &state.input);
+    NK_PUSH(arguments->context, arguments->states, state);
+}
+
+static double share(Arguments *arguments, const Option *option) {
+    char *end;
+    double value = strtod(optarg, &end);
+    if (end == optarg || *end || !(value >= 0)) bad_value(arguments, option);
+    return value;
+}
+
 /* The position of the value among the option's choices. */
 static int choice(Arguments *arguments, const Option *option) {
     int position = 0;
@@ -186,6 +205,8 @@ static void apply(Arguments *arguments, const Option *option) {
     case SHAPE: add_shape_option(arguments, option); break;
     case DIM: add_dimension_option(arguments, option); break;
     case PIN: add_pin_option(arguments, option); break;
+    case STATE: add_state_option(arguments, option); break;
+    case TOLERANCE: arguments->tolerance = share(arguments, option); break;
     case WEIGHTS:
         arguments->weights = (nnkiln_weights)(NNKILN_WEIGHTS_C + choice(arguments, option));
         break;
@@ -207,7 +228,7 @@ void parse_arguments(Arguments *arguments, int count, char **values) {
     for (int i = 0; i < NK_COUNT(options); i++)
         table[i] =
             (struct option){options[i].name, options[i].value != NULL, NULL, options[i].code};
-    arguments->threads = 1;
+    arguments->threads = 1, arguments->tolerance = 1e-4;
     opterr = 0;
     for (int code; (code = getopt_long(count, values, ":o:h", table, NULL)) != -1;) {
         if (code == '?' || code == ':')

@@ -1,29 +1,11 @@
 /* nnkiln bench */
 #include "cli/cli.h"
-#include "kernels/number.h"
 #include "vm/objects.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
 
 enum { MIN_RUNS = 5, MAX_DEFAULT_RUNS = 100000, PROFILE_RUNS = 51 };
-
-/* Dynamic dimensions take their typical sizes. Integers are 0, which is valid as any index. */
-static void invent_input(NkContext *context, Session *session, int index) {
-    const NkProgram *program = session->module->program;
-    const NkPort *port = &program->inputs.items[index];
-    nnkiln_tensor *tensor = &session->inputs[index];
-    *tensor = (nnkiln_tensor){.element = port->info.element, .rank = port->info.rank};
-    for (int i = 0; i < tensor->rank; i++)
-        tensor->shape[i] = port->sizes[i].in_slot
-                               ? program->symbols.items[port->sizes[i].value].range.typical
-                               : port->sizes[i].value;
-    tensor->data = nk_allocate(context, nnkiln_tensor_bytes(tensor), 1);
-    NkElement element = (NkElement)tensor->element;
-    for (int64_t i = 0, count = element_count(tensor); i < count && nk_is_real(element); i++)
-        nk_write(element, (char *)tensor->data + i * nk_element_bytes(element), 0,
-                 &(NkNumber){(double)(nk_hash(0, &i, sizeof i) >> 11) * 0x1p-53}, 1);
-}
 
 static int by_value(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
@@ -35,6 +17,8 @@ static double median(double *values, int count) {
 }
 
 static double time_run(NkContext *context, const Session *session) {
+    if (nnkiln_is_stateful(session->module))
+        nnkiln_reset(session->instance); // or a cache would fill up
     double start = nk_seconds();
     check(context,
           nnkiln_run(session->instance, session->inputs, session->outputs, context->error));
@@ -79,6 +63,7 @@ static nnkiln_layer_profile *median_profile(NkContext *context, const Session *s
     nnkiln_layer_profile *layers = NK_NEW(context, nnkiln_layer_profile, count);
     double *times = NK_NEW(context, double, (int64_t)count *runs);
     for (int run = 0; run < runs; run++) {
+        nnkiln_reset(session->instance);
         check(context, nnkiln_profile(session->instance, session->inputs, session->outputs, layers,
                                       context->error));
         for (int i = 0; i < count; i++) times[(int64_t)i * runs + run] = layers[i].seconds;
@@ -148,12 +133,11 @@ void command_bench(Arguments *arguments) {
         fail_usage(arguments,
                    "--profile times layers on the VM, which has the same kernels; drop --engine c");
     double start = nk_seconds();
-    Session *session = open_model(arguments, arguments->files.items[0], false);
+    nnkiln_options options = options_of(arguments);
+    Session *session = open_with_inputs(arguments, &options);
     start_engine(arguments, session);
     double load_seconds = nk_seconds() - start;
-    read_inputs(arguments, session);
-    for (int i = 0; i < session->input_count; i++)
-        if (!session->inputs[i].data) invent_input(context, session, i);
+    invent_missing_inputs(context, session);
     allocate_outputs(arguments, session);
     cJSON *report = new_report(context);
     report_setup(arguments, session, load_seconds, report);

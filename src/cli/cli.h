@@ -16,6 +16,8 @@ typedef struct Arguments {
     NK_LIST(nnkiln_shape_option) shapes;
     NK_LIST(nnkiln_dimension_option) dimensions;
     NK_LIST(nnkiln_pin_option) pins;
+    NK_LIST(nnkiln_state_option) states;
+    double tolerance;
     const char *output, *name, *target;
     int threads, runs;
     nnkiln_weights weights;
@@ -39,11 +41,18 @@ typedef struct Session {
 
 /* Passes on the failure of a library call that was given context->error. */
 void check(NkContext *context, nnkiln_status status);
-Session *open_model(Arguments *arguments, const char *path, bool fix_batch);
-void start_engine(Arguments *arguments, Session *session);
-/* From the files after the model. An input that none supplies keeps NULL data. */
-void read_inputs(Arguments *arguments, Session *session);
-void allocate_outputs(Arguments *arguments, Session *session);
+/* What the command line says about compiling. */
+nnkiln_options options_of(const Arguments *arguments);
+Session *open_model(NkContext *context, const char *path, const nnkiln_options *options);
+/* Opens the first file, takes inputs from the others, and specialises on them if the model needs
+ * that. An input that none supplies keeps NULL data. `options` is left able to do the same again.
+ */
+Session *open_with_inputs(Arguments *arguments, nnkiln_options *options);
+/* Gives a session the inputs of another one, by name. */
+void share_inputs(Session *session, const Session *from);
+void invent_missing_inputs(NkContext *context, Session *session);
+void start_engine(const Arguments *arguments, Session *session);
+void allocate_outputs(const Arguments *arguments, Session *session);
 
 /* tensor_files.c */
 typedef struct NamedTensor {
@@ -74,6 +83,7 @@ const char *bytes_text(NkContext *context, size_t bytes);
 void command_compile(Arguments *arguments);
 void command_run(Arguments *arguments);
 void command_bench(Arguments *arguments);
+void command_verify(Arguments *arguments);
 void command_inspect(Arguments *arguments);
 
 #endif

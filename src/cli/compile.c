@@ -25,7 +25,9 @@ static void compile_module(Arguments *arguments) {
     if (arguments->files.count > 1) fail_usage(arguments, "a module holds one model");
     if (arguments->name || arguments->weights)
         fail_usage(arguments, "--name and --weights are for C, not for a module");
-    Session *session = open_model(arguments, arguments->files.items[0], false);
+    nnkiln_options options = options_of(arguments);
+    Session *session = open_model(context, arguments->files.items[0], &options);
+    fputs(nnkiln_module_notes(session->module), stderr);
     check(context, nnkiln_module_save(session->module, arguments->output, context->error));
     cJSON *report = new_report(context);
     add_text(context, report, "output", arguments->output);
@@ -63,6 +65,8 @@ void command_compile(Arguments *arguments) {
         compile_module(arguments);
         return;
     }
+    nnkiln_options options = options_of(arguments);
+    options.fix_batch = true;
     const char **names = NK_NEW(context, const char *, count);
     Session **sessions = NK_NEW(context, Session *, count);
     for (int i = 0; i < count; i++) {
@@ -74,7 +78,7 @@ void command_compile(Arguments *arguments) {
             if (!strcasecmp(names[i], names[j]))
                 fail_usage(arguments, "two models would both be called '%s'; rename a file",
                            names[i]);
-        sessions[i] = open_model(arguments, arguments->files.items[i], true);
+        sessions[i] = open_model(context, arguments->files.items[i], &options);
     }
     cJSON *report = new_report(context), *models = cJSON_AddArrayToObject(report, "models");
     add_text(context, report, "output", arguments->output);

@@ -79,7 +79,10 @@ static const char *listing_of(NkContext *context, const Session *session, nnkiln
 void command_inspect(Arguments *arguments) {
     NkContext *context = arguments->context;
     if (arguments->files.count > 1) fail_usage(arguments, "inspect takes one model");
-    const Session *session = open_model(arguments, arguments->files.items[0], false);
+    nnkiln_options options = options_of(arguments);
+    options.specialize =
+        !arguments->graph && !arguments->bytecode; // so that the ports can still be listed
+    const Session *session = open_model(context, arguments->files.items[0], &options);
     const NkProgram *program = session->module->program;
     const char *listings[] = {
         arguments->graph ? listing_of(context, session, NNKILN_LIST_GRAPH) : NULL,
@@ -88,7 +91,10 @@ void command_inspect(Arguments *arguments) {
     report_ports(arguments, program->inputs, "input", report);
     report_ports(arguments, program->outputs, "output", report);
     report_dimensions(arguments, program, report);
-    report_layers(arguments, program, report);
+    const char *deferred = session->module->deferred;
+    if (deferred) add_text(context, report, "needs", deferred);
+    if (deferred && !arguments->json) printf("needs     %s\n", deferred);
+    if (!deferred) report_layers(arguments, program, report);
     for (int i = 0; i < NK_COUNT(listings); i++) {
         if (listings[i] && arguments->json)
             add_text(context, report, i ? "bytecode" : "graph", listings[i]);

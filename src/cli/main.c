@@ -13,6 +13,8 @@ static const Command commands[] = {
      command_compile},
     {"run", "MODEL [[NAME=]FILE]... [-o DIR]", "run once on .npy, .npz or .pb inputs", command_run},
     {"bench", "MODEL [[NAME=]FILE]... [--profile]", "measure latency and memory", command_bench},
+    {"verify", "MODEL [[NAME=]FILE]...",
+     "compare an engine or target with the unoptimised graph, layer by layer", command_verify},
     {"inspect", "MODEL [--graph] [--bytecode]",
      "show the inputs, the outputs and what the compiler made", command_inspect},
 };

@@ -40,14 +40,24 @@ static const char **save_outputs(NkContext *context, const Session *session, con
     return paths;
 }
 
-static void print_output(NkContext *context, const char *name, const nnkiln_tensor *tensor,
+static const char *label_at(const nnkiln_port *port, const nnkiln_tensor *tensor, int64_t index) {
+    double position = port->role == NNKILN_LABELS ? element_at(tensor, index)
+                      : port->label_count         ? (double)(index % port->label_count)
+                                                  : -1;
+    return position >= 0 && position < port->label_count ? port->labels[(int)position] : NULL;
+}
+
+static void print_output(NkContext *context, const nnkiln_port *port, const nnkiln_tensor *tensor,
                          const char *path) {
     int64_t count = element_count(tensor), largest = 0;
-    printf("%s: %s%s", nk_printable(context, name), nnkiln_element_name(tensor->element),
+    printf("%s: %s%s", nk_printable(context, port->name), nnkiln_element_name(tensor->element),
            nk_sizes_text(context, tensor->shape, tensor->rank));
     if (path) printf(" in %s", path);
-    for (int64_t i = 0; i < count && i < SHOWN_VALUES; i++)
+    for (int64_t i = 0; i < count && i < SHOWN_VALUES; i++) {
         printf("%s%.7g", i ? " " : "\n  ", element_at(tensor, i));
+        if (label_at(port, tensor, i))
+            printf(" (%s)", nk_printable(context, label_at(port, tensor, i)));
+    }
     for (int64_t i = 1; i < count; i++)
         if (element_at(tensor, i) > element_at(tensor, largest)) largest = i;
     if (count > SHOWN_VALUES)
@@ -55,12 +65,14 @@ static void print_output(NkContext *context, const char *name, const nnkiln_tens
     printf("\n");
 }
 
-static void report_output(NkContext *context, cJSON *entry, const char *name,
+static void report_output(NkContext *context, cJSON *entry, const nnkiln_port *port,
                           const nnkiln_tensor *tensor, const char *path) {
-    add_text(context, entry, "name", name);
+    add_text(context, entry, "name", port->name);
     add_text(context, entry, "type", nnkiln_element_name(tensor->element));
     add_shape(entry, tensor->shape, tensor->rank);
     if (path) add_text(context, entry, "file", path);
+    cJSON *labels = port->label_count ? cJSON_AddArrayToObject(entry, "labels") : NULL;
+    for (int i = 0; i < port->label_count; i++) add_text(context, labels, NULL, port->labels[i]);
     if (element_count(tensor) > JSON_VALUES) return;
     cJSON *values = cJSON_AddArrayToObject(entry, "values");
     for (int64_t i = 0; i < element_count(tensor); i++)
@@ -69,8 +81,8 @@ static void report_output(NkContext *context, cJSON *entry, const char *name,
 
 void command_run(Arguments *arguments) {
     NkContext *context = arguments->context;
-    Session *session = open_model(arguments, arguments->files.items[0], false);
-    read_inputs(arguments, session);
+    nnkiln_options options = options_of(arguments);
+    Session *session = open_with_inputs(arguments, &options);
     for (int i = 0; i < session->input_count; i++) {
         const char *name = nnkiln_input(session->module, i)->name;
         if (!session->inputs[i].data)
@@ -86,11 +98,12 @@ void command_run(Arguments *arguments) {
         arguments->output ? save_outputs(context, session, arguments->output) : NULL;
     cJSON *report = new_report(context), *outputs = cJSON_AddArrayToObject(report, "outputs");
     for (int i = 0; i < session->output_count; i++) {
-        const char *name = nnkiln_output(session->module, i)->name, *path = paths ? paths[i] : NULL;
+        const nnkiln_port *port = nnkiln_output(session->module, i);
+        const char *path = paths ? paths[i] : NULL;
         if (arguments->json)
-            report_output(context, add_entry(outputs), name, &session->outputs[i], path);
+            report_output(context, add_entry(outputs), port, &session->outputs[i], path);
         else
-            print_output(context, name, &session->outputs[i], path);
+            print_output(context, port, &session->outputs[i], path);
     }
     if (arguments->json) print_report(context, report);
 }

@@ -1,5 +1,7 @@
 /* A model opened as the options say, with its inputs and outputs. */
 #include "cli/cli.h"
+#include "kernels/number.h"
+#include "vm/objects.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -15,19 +17,22 @@ static void close_session(void *data) {
     nnkiln_module_free(session->module);
 }
 
-Session *open_model(Arguments *arguments, const char *path, bool fix_batch) {
-    NkContext *context = arguments->context;
+nnkiln_options options_of(const Arguments *arguments) {
+    return (nnkiln_options){arguments->shapes.items,
+                            arguments->shapes.count,
+                            arguments->dimensions.items,
+                            arguments->dimensions.count,
+                            arguments->pins.items,
+                            arguments->pins.count,
+                            .unoptimized = arguments->unoptimized,
+                            .states = arguments->states.items,
+                            .state_count = arguments->states.count};
+}
+
+Session *open_model(NkContext *context, const char *path, const nnkiln_options *options) {
     Session *session = NK_NEW(context, Session, 1);
-    nnkiln_options options = {arguments->shapes.items,
-                              arguments->shapes.count,
-                              arguments->dimensions.items,
-                              arguments->dimensions.count,
-                              arguments->pins.items,
-                              arguments->pins.count,
-                              fix_batch,
-                              .unoptimized = arguments->unoptimized};
     nk_defer(context, close_session, session);
-    check(context, nnkiln_compile_file(path, &options, &session->module, context->error));
+    check(context, nnkiln_compile_file(path, options, &session->module, context->error));
     session->input_count = nnkiln_input_count(session->module),
     session->output_count = nnkiln_output_count(session->module);
     session->inputs = NK_NEW(context, nnkiln_tensor, session->input_count);
@@ -35,7 +40,7 @@ Session *open_model(Arguments *arguments, const char *path, bool fix_batch) {
     return session;
 }
 
-void start_engine(Arguments *arguments, Session *session) {
+void start_engine(const Arguments *arguments, Session *session) {
     NkContext *context = arguments->context;
     check(context, arguments->c_engine
                        ? nnkiln_model_build(session->module, arguments->target, arguments->threads,
@@ -82,7 +87,7 @@ static int split_argument(NkContext *context, const Session *session, const char
 }
 
 /* Tensors go to the input they name. The rest fill the free inputs in order. */
-void read_inputs(Arguments *arguments, Session *session) {
+static void read_inputs(Arguments *arguments, Session *session) {
     NkContext *context = arguments->context;
     NamedTensors unnamed = {0};
     for (int i = 1; i < arguments->files.count; i++) {
@@ -112,7 +117,53 @@ void read_inputs(Arguments *arguments, Session *session) {
     }
 }
 
-void allocate_outputs(Arguments *arguments, Session *session) {
+void share_inputs(Session *session, const Session *from) {
+    for (int i = 0; i < session->input_count; i++) {
+        int index = find_input(from, nnkiln_input(session->module, i)->name);
+        if (index >= 0) session->inputs[i] = from->inputs[index];
+    }
+}
+
+Session *open_with_inputs(Arguments *arguments, nnkiln_options *options) {
+    NkContext *context = arguments->context;
+    options->specialize = true;
+    Session *session = open_model(context, arguments->files.items[0], options);
+    read_inputs(arguments, session);
+    if (!nnkiln_needs_examples(session->module)) return session;
+    nnkiln_pin_option *examples = NK_NEW(context, nnkiln_pin_option, session->input_count);
+    for (int i = 0; i < session->input_count; i++)
+        if (session->inputs[i].data)
+            examples[options->example_count++] =
+                (nnkiln_pin_option){nnkiln_input(session->module, i)->name, session->inputs[i]};
+    options->examples = examples;
+    Session *specialised = open_model(context, arguments->files.items[0], options);
+    share_inputs(specialised, session);
+    return specialised;
+}
+
+/* Dynamic dimensions take their typical sizes. Integers are 0, which is valid as any index. */
+static void invent_input(NkContext *context, Session *session, int index) {
+    const NkProgram *program = session->module->program;
+    const NkPort *port = &program->inputs.items[index];
+    nnkiln_tensor *tensor = &session->inputs[index];
+    *tensor = (nnkiln_tensor){.element = port->info.element, .rank = port->info.rank};
+    for (int i = 0; i < tensor->rank; i++)
+        tensor->shape[i] = port->sizes[i].in_slot
+                               ? program->symbols.items[port->sizes[i].value].range.typical
+                               : port->sizes[i].value;
+    tensor->data = nk_allocate(context, nnkiln_tensor_bytes(tensor), 1);
+    NkElement element = (NkElement)tensor->element;
+    for (int64_t i = 0, count = element_count(tensor); i < count && nk_is_real(element); i++)
+        nk_write(element, (char *)tensor->data + i * nk_element_bytes(element), 0,
+                 &(NkNumber){(double)(nk_hash(0, &i, sizeof i) >> 11) * 0x1p-53}, 1);
+}
+
+void invent_missing_inputs(NkContext *context, Session *session) {
+    for (int i = 0; i < session->input_count; i++)
+        if (!session->inputs[i].data) invent_input(context, session, i);
+}
+
+void allocate_outputs(const Arguments *arguments, Session *session) {
     NkContext *context = arguments->context;
     context->file = arguments->files.items[0];
     check(context, nnkiln_infer_shapes(session->instance, session->inputs, session->outputs,

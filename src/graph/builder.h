@@ -137,6 +137,8 @@ NkDim nk_snapshot(NkGraph *g, NkDim value, const NkDim *bound);
 NkDim nk_dim_of(NkGraph *g, NkNode *scalar);
 /* The same for a value known to be from 0 to `bound`. */
 NkDim nk_count_of(NkGraph *g, NkNode *scalar, NkDim bound);
+/* A data-dependent sum as one symbol, so that products of such sizes stay small. */
+NkDim nk_settle(NkGraph *g, NkDim size);
 /* Checks that a value is not negative, and lets the bounds of later sizes rely on that. */
 NkDim nk_as_size(NkGraph *g, NkDim value);
 /* Passes `value` on, and fails the run with the message if the condition is false. */

@@ -24,6 +24,7 @@ NkNode *nk_concat(NkGraph *g, NkNode *const *inputs, int count, int axis) {
     axis = nk_axis(g, axis, inputs[0]->shape.rank);
     NkShape shape = joined_shape(g, inputs, count, axis);
     NkNodes parts = {0};
+    shape.dims[axis] = nk_settle(g, shape.dims[axis]);
     for (int i = 0; i < count; i++) {
         NkShape part = shape;
         part.dims[axis] = nk_size(inputs[i], axis);

@@ -44,6 +44,13 @@ NkDim nk_dim_of(NkGraph *g, NkNode *scalar) {
                                       : read_scalar(g, scalar, -NK_MAX_BYTES, NULL);
 }
 
+NkDim nk_settle(NkGraph *g, NkDim size) {
+    if (!nk_dim_is_late(size) || size.sum->count + (size.constant != 0) < 3 || g->sealed)
+        return size;
+    size = nk_as_size(g, size);
+    return nk_snapshot(g, size, &size);
+}
+
 NkDim nk_as_size(NkGraph *g, NkDim value) {
     nk_require_at_least(g, value, nk_dim(0), "a size");
     return nk_dim_is_late(value) ? nk_dim_max(value, nk_dim(0)) : value;

@@ -71,6 +71,10 @@ typedef struct NkRequirement {
     const char *message;
 } NkRequirement;
 
+typedef struct NkSourceTensor {
+    const char *name, *node, *type;
+} NkSourceTensor;
+
 typedef NK_LIST(NkNode *) NkNodes;
 
 struct NkGraph {
@@ -85,8 +89,8 @@ struct NkGraph {
     int label_count;
     bool sealed; /* rewrites add no requirements */
 
-    const char *wanted_input;           /* after a failure: an input whose value would help */
-    NK_LIST(const char *) tensor_names; /* of the source model, in order, without constants */
+    const char *wanted_input;               /* after a failure: an input whose value would help */
+    NK_LIST(NkSourceTensor) source_tensors; /* in order, without constants */
     NkDimPool *dims;
     const char *source; /* the name that new nodes get */
     /* Computes a node whose inputs are all constants, into dense memory. */
@@ -111,6 +115,8 @@ void nk_require_zero(NkGraph *g, NkDim zero, const char *message);
 /* These fail at once if they can never hold, and otherwise at run time. */
 void nk_require_equal(NkGraph *g, NkDim a, NkDim b, const char *what);
 void nk_require_at_least(NkGraph *g, NkDim a, NkDim least, const char *what);
+/* A small integer input, or NULL. */
+const char *nk_likely_size_input(const NkGraph *g);
 /* Fails, and says which input to pin, or else to fix the shapes. */
 _Noreturn void nk_needs_value(NkGraph *g, const NkNode *x, const char *what);
 const char *nk_type_text(NkContext *context, const NkNode *node);

@@ -120,21 +120,21 @@ static bool is_small_input(const NkNode *x) {
            (x->shape.rank <= 1 || nk_is_static(&x->shape));
 }
 
-/* The input that a value leads back to. If that ends at a data-dependent size, any small integer
- * input is the likely source. */
-static const NkNode *input_behind(const NkGraph *g, const NkNode *x) {
-    for (int i = 0; i < x->input_count; i++)
-        if (!nk_is_constant(x->inputs[i])) x = x->inputs[i], i = -1;
-    for (int i = 0; i < g->inputs.count && !is_small_input(x) && !g->symbols.count; i++)
-        if (!nk_is_real(g->inputs.items[i]->element)) x = g->inputs.items[i];
-    return is_small_input(x) ? x : NULL;
+const char *nk_likely_size_input(const NkGraph *g) {
+    for (int i = g->inputs.count - 1; i >= 0; i--)
+        if (is_small_input(g->inputs.items[i]) && !nk_is_real(g->inputs.items[i]->element))
+            return g->inputs.items[i]->name;
+    return NULL;
 }
 
 void nk_needs_value(NkGraph *g, const NkNode *x, const char *what) {
-    const NkNode *input = input_behind(g, x);
-    g->wanted_input = input ? input->name : NULL;
+    for (int i = 0; i < x->input_count; i++)
+        if (!nk_is_constant(x->inputs[i])) x = x->inputs[i], i = -1;
+    const char *input = g->wanted_input = is_small_input(x)  ? x->name
+                                          : g->symbols.count ? NULL
+                                                             : nk_likely_size_input(g);
     NK_UNSUPPORTED(g, "%s must be known when compiling%s", what,
-                   input              ? nk_format(g->context, "; fix '%s' with --pin", input->name)
+                   input              ? nk_format(g->context, "; fix '%s' with --pin", input)
                    : g->symbols.count ? "; fix the dynamic dimensions with --shape or --dim"
                                       : "");
 }

@@ -120,7 +120,7 @@ NkNode *nk_slice(NkGraph *g, NkNode *x, int axis, NkDim start, NkDim size, int64
                                 "the size of an indexed axis");
     }
     if (nk_dim_is(size, 0)) start = nk_dim(0), step = 1;
-    map.start[axis] = start, map.step[axis] = nk_dim(step), shape.dims[axis] = size;
+    map.start[axis] = start, map.step[axis] = nk_dim(step), shape.dims[axis] = nk_settle(g, size);
     return nk_view(g, x, map, &shape);
 }
 

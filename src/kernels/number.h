@@ -66,9 +66,13 @@ NK_INLINE NkNumber nk_number_at(NkElement element, const void *data, ptrdiff_t i
     return number;
 }
 
-/* Rounds toward zero. NaN gives 0, and a value beyond 64 bits saturates. */
+/* Rounds toward zero, and NaN gives 0. ONNX leaves a value out of range undefined: a 4-bit or 2-bit
+ * type gives 0, as in NumPy, and the others saturate at 64 bits and then wrap. */
 NK_INLINE uint64_t nk_truncate(double value, NkElement to) {
     if (to == NK_BOOL) return value != 0;
+    NkFormat format = nk_element_format(to);
+    double span = format.bits < 8 ? 1 << (format.bits - format.is_signed) : 0;
+    if (span != 0 && (value >= span || value <= -span * format.is_signed - 1)) return 0;
     if (value >= 0x1p63)
         return to != NK_U64 ? INT64_MAX : value >= 0x1p64 ? UINT64_MAX : (uint64_t)value;
     return isnan(value) ? 0 : (uint64_t)(value <= -0x1p63 ? INT64_MIN : (int64_t)value);

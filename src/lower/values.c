@@ -81,7 +81,7 @@ NkValue nk_reorder(NkLowering *l, NkValue value, NkOrder order, unsigned may_rep
     NkLayout dense = nk_dense_layout(&value.layout.shape, order);
     NkValue result = is_static_constant(&value) ? reordered_constant(l, value, order)
                                                 : nk_new_value(l, value.element, &dense);
-    if (result.buffer->space == NK_IN_ARENA) nk_emit_copy(l, result, value);
+    if (result.buffer->space != NK_IN_CONSTANT) nk_emit_copy(l, result, value);
     for (int i = 0; i < shape.rank; i++)
         if (!nk_dim_equal(shape.dims[i], dense.shape.dims[i])) result.layout.strides[i] = nk_dim(0);
     result.layout.shape = shape;

@@ -204,8 +204,10 @@ static void import_body(NkScope *scope, NkBytes body, uint64_t node_field) {
         for (int i = 0; i < node->outputs.count; i++) {
             const char *name = node->outputs.items[i];
             if (*name) nk_define(scope, name, outputs[i]);
-            if (*name && !scope->depth && !nk_is_sequence(outputs[i]) && !outputs[i]->layout)
-                NK_PUSH(context, scope->importer->g->tensor_names, name);
+            if (*name && !scope->depth && !nk_is_sequence(outputs[i]) && !outputs[i]->layout &&
+                outputs[i]->shape.rank <= NNKILN_MAX_RANK)
+                NK_PUSH(context, scope->importer->g->source_tensors,
+                        (NkSourceTensor){name, node->name, node->type});
         }
     }
 }
