@@ -13,7 +13,7 @@ C_FILES = $(shell find include src python tests bench examples -name '*.[ch]')
 ON_X86 = $(filter x86_64,$(shell uname -m))
 pytest = NNKILN_BUILD=$(CURDIR)/build/$(1) PYTHONPATH=$(CURDIR)/build/$(1)/python $(PYTHON) -m pytest -q -n auto
 
-.PHONY: all demo test test-sanitize test-slow lint format bench models exported clean build-tools test-build
+.PHONY: all demo test test-sanitize test-slow lint format bench models exported pretrained operators clean build-tools test-build
 
 all: build-tools
 	$(CONFIGURE) -B build/release
@@ -38,7 +38,7 @@ test-sanitize: test-build models
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
 	    ASAN_OPTIONS=detect_leaks=0 $(call pytest,sanitize) -m 'not slow and not toolchain' -n 0
 
-test-slow: test-build exported
+test-slow: test-build exported pretrained
 	$(call pytest,release) -m slow
 
 bench: test-build exported
@@ -62,6 +62,12 @@ models: $(VENV)/installed
 
 exported: models $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/python bench/export_models.py $(NNKILN_MODELS)/photos $(NNKILN_EXPORTED)
+
+pretrained: models $(EXPORT_VENV)/installed
+	$(EXPORT_VENV)/bin/python scripts/export_pretrained.py $(NNKILN_MODELS)/silero-vad/test.wav $(NNKILN_EXPORTED)
+
+operators: test-build
+	PYTHONPATH=build/release/python:tests $(PYTHON) scripts/write_operator_page.py
 
 clean:
 	rm -rf build

@@ -73,7 +73,7 @@ static Slot slot_for_either(NkGraph *g, const NkNode *a, const NkNode *b) {
     return slot;
 }
 
-NkNodes nk_choose(NkGraph *g, NkDim condition, const NkFragment *yes, const NkFragment *no) {
+NkNodes nk_if_else(NkGraph *g, NkDim condition, const NkFragment *yes, const NkFragment *no) {
     int count = yes->results.count, otherwise = nk_new_label(g), end = nk_new_label(g);
     Slot *slots = NK_NEW(g->context, Slot, count);
     NkNodes results = {0};

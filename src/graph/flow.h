@@ -18,7 +18,7 @@ void nk_append_fragment(NkGraph *g, const NkFragment *fragment);
 
 /* The results of `yes` unless the condition is zero. They agree in type and rank, and sizes in
  * which they differ come to depend on data. */
-NkNodes nk_choose(NkGraph *g, NkDim condition, const NkFragment *yes, const NkFragment *no);
+NkNodes nk_if_else(NkGraph *g, NkDim condition, const NkFragment *yes, const NkFragment *no);
 
 typedef struct NkLoop {
     const NkDim *trips; /* NULL for no limit */

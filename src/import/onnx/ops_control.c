@@ -84,7 +84,7 @@ static NkNode *import_if(NkGraph *g, NkOnnxOp *op) {
                            "the branches differ in rank or kind, so the condition");
     NkNodes like = yes.results;
     yes.results = flattened(g, yes.results), no.results = flattened(g, no.results);
-    return give_all(op, regrouped(g, like, nk_choose(g, condition, &yes, &no)));
+    return give_all(op, regrouped(g, like, nk_if_else(g, condition, &yes, &no)));
 }
 
 typedef struct LoopBody {

@@ -1,0 +1,52 @@
+"""What dynamic shapes cost on MiniLM: the speed beside a static build, and a change of shape."""
+
+import time
+from statistics import median
+from typing import Literal
+
+import numpy as np
+
+import nnkiln
+from suite import EXPORTED, Feed
+
+MODEL = EXPORTED / "minilm_dynamic.onnx"
+Engine = Literal["vm", "c"]
+ENGINES: list[Engine] = ["vm", "c"]
+
+
+def feed_for(batch: int, length: int) -> Feed:
+    ones = np.ones((batch, length), np.int64)
+    return {"input_ids": 2000 * ones, "attention_mask": ones, "token_type_ids": 0 * ones}
+
+
+def milliseconds(session: nnkiln.InferenceSession, feed: Feed) -> float:
+    start = time.perf_counter()
+    session.run(None, feed)
+    return (time.perf_counter() - start) * 1e3
+
+
+def compare_with_static(dynamic: nnkiln.InferenceSession, engine: Engine, feed: Feed) -> str:
+    shapes = {name: x.shape for name, x in feed.items()}
+    static = nnkiln.InferenceSession(MODEL, engine=engine, shapes=shapes)
+    pairs = [(milliseconds(dynamic, feed), milliseconds(static, feed)) for _ in range(60)]
+    ours, fixed = (median(times) for times in zip(*pairs, strict=True))
+    return f"{ours:.2f} ms, {ours / fixed:.3f} of the static build's time"
+
+
+def cost_of_a_change(session: nnkiln.InferenceSession) -> float:
+    """In microseconds: the first run at a shape, less a run that repeats it."""
+    feeds = [feed_for(1, 1), feed_for(1, 2)]
+    extra = [milliseconds(session, feed) - milliseconds(session, feed) for feed in feeds * 300]
+    return median(extra) * 1e3
+
+
+def main() -> None:
+    for engine in ENGINES:
+        session = nnkiln.InferenceSession(MODEL, engine=engine)
+        for shape in [(1, 16), (1, 128), (4, 77)]:
+            print(engine, shape, compare_with_static(session, engine, feed_for(*shape)))
+        print(engine, f"a change of shape costs {cost_of_a_change(session):.0f} microseconds")
+
+
+if __name__ == "__main__":
+    main()
