@@ -44,9 +44,9 @@ nnkiln_status nnkiln_builder_status(const nnkiln_builder *builder, nnkiln_error 
 static void *compile(nnkiln_builder *b, const void *argument) {
     const nnkiln_options *options = argument;
     if (options->shape_count || options->dimension_count || options->pin_count ||
-        options->fix_batch)
+        options->fix_batch || options->state_count || options->output_count || options->specialize)
         nk_fail(&b->module.context, NNKILN_BAD_OPTION,
-                "a builder's shapes are settled by its inputs, not by options");
+                "a builder takes only the options 'unoptimized' and 'verify'");
     for (int i = 0; i < b->bounds.count; i++) {
         const char *name = b->bounds.items[i].name;
         if (!nk_find(&b->dimensions, name, strlen(name)))

@@ -86,6 +86,12 @@ nnkiln_value *nnkiln_add_scalar(nnkiln_builder *builder, nnkiln_element element,
     return nk_build(builder, add_scalar, &(Scalar){element, number});
 }
 
+static NkNode *tensor_of(nnkiln_builder *b, const nnkiln_value *value) {
+    NkNode *x = nk_node_of(b, value);
+    if (nk_is_sequence(x)) NK_MISUSE(b, "the value is a sequence or an optional, not a tensor");
+    return x;
+}
+
 typedef struct Output {
     const char *name;
     const nnkiln_value *value;
@@ -98,7 +104,8 @@ static void *add_output(nnkiln_builder *b, const void *argument) {
     context->where = nk_format(context, "output '%s'", name);
     for (int i = 0; i < b->graph->outputs.count; i++)
         if (!strcmp(b->graph->outputs.items[i].name, name)) NK_MISUSE(b, "the name is taken");
-    NK_PUSH(context, b->graph->outputs, (NkOutputPort){name, nk_node_of(b, output->value)});
+    NkNode *x = tensor_of(b, output->value);
+    NK_PUSH(context, b->graph->outputs, (NkOutputPort){name, x, .labels = x->labels});
     return NULL;
 }
 
@@ -107,7 +114,7 @@ void nnkiln_add_output(nnkiln_builder *builder, const char *name, nnkiln_value *
 }
 
 static void *describe(nnkiln_builder *b, const void *value) {
-    const NkNode *x = nk_node_of(b, value);
+    const NkNode *x = tensor_of(b, value);
     nnkiln_port port = {x->name ? x->name : "", .element = (nnkiln_element)x->element,
                         .rank = x->shape.rank};
     for (int i = 0; i < port.rank; i++) {

@@ -168,6 +168,9 @@ static void bad_values_are_refused(void **state) {
     nnkiln_add_integers(f.builder, NULL, -1), expect_refusal("size is negative");
     nnkiln_add_constant(f.builder, &(nnkiln_tensor){NNKILN_F32, 2, {INT64_MAX, 9}, &f});
     expect_refusal("exceeds the limit");
+    nnkiln_add_output(f.builder, "y",
+                      NNKILN_APPLY(f.builder, "SequenceConstruct", NNKILN_INPUTS(input())));
+    expect_refusal("not a tensor");
     nnkiln_builder *other = nnkiln_builder_create();
     NNKILN_APPLY(f.builder, "Neg", NNKILN_INPUTS(nnkiln_add_input(other, &rows)));
     nnkiln_builder_free(other);
@@ -187,6 +190,7 @@ static void bad_operations_are_refused(void **state) {
             NNKILN_WITH(NNKILN_INT("axes", 1)));
     REFUSED("given twice", "Softmax", NNKILN_INPUTS(input()),
             NNKILN_WITH(NNKILN_INT("axis", 1), NNKILN_INT("axis", 0)));
+    REFUSED("wrong type", "Softmax", NNKILN_INPUTS(input()), NNKILN_WITH(NNKILN_FLOAT("axis", 1)));
     REFUSED("no valid kind", "Softmax", NNKILN_INPUTS(input()), NNKILN_WITH({"axis"}));
     REFUSED("NULL string", "Gelu", NNKILN_INPUTS(input()),
             NNKILN_WITH(NNKILN_STRING("approximate", NULL)));
@@ -225,7 +229,7 @@ static void checks_fail_the_run(void **state) {
             {NNKILN_F32, 2, {2, 3}, numbers}, {NNKILN_BOOL, .data = &p}, {NNKILN_BOOL, .data = &q}};
         load(generated);
         assert_int_not_equal(run(inputs, result), NNKILN_OK);
-        expect_message("p must hold");
+        expect_message(generated ? "a check in the model failed" : "p must hold");
         p = true, q = false;
         assert_int_not_equal(run(inputs, result), NNKILN_OK);
         q = true;

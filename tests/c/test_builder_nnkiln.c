@@ -76,6 +76,9 @@ static const Case cases[] = {
     {"nnkiln.Select", {"bool[] 0", "f32[2] 1..", "f32[2] 3.."}, {"f32[2] 3.."}},
     {"nnkiln.Select", {"=bool[] 0", "f32[2] 1..", "i8[1,3] 3.."}, {"i8[1,3] 3.."}},
     {"nnkiln.Select", {"bool[] 0", "f32[2,1] 1..", "f32[1,3] 3.."}, {"f32[1,3] 3.."}},
+    {"nnkiln.Select", {"bool[] 1", "f32[2,1] 1..", "f32[1,3] 3.."}, {"f32[2,1] 1.."}},
+    {"nnkiln.BucketPad", {"f32[2] 1..", "i64[1] 3"}, {"f32[3] 1 2 0"}},
+    {"nnkiln.MatMulShape", {"i64[2] 2 3", "i64[2] 3 4"}, {"i64[2] 2 4"}},
     {"Size", {"f32[3] 0"}, {"-"}},
     {"Greater", {"^0", "=i64[] 2"}, {"-"}},
     {"nnkiln.Select", {"^0", "f32[2,1] 1..", "f32[1,3] 3.."}, {"f32[2,1] 1.."}},
@@ -168,6 +171,8 @@ static const Case cases[] = {
     MOVES("bf16", "-inf", "0.1"),
     MOVES("f32", "-inf", "0.1"),
     MOVES("f64", "1e300", "0.1"),
+    MOVES("i4", "-8", "7"),
+    MOVES("f8e4m3fn", "-448", "0.125"),
 };
 // clang-format on
 
