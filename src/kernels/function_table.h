@@ -66,7 +66,9 @@
     BITS(OR, 2, a | b) \
     BITS(XOR, 2, a ^ b) \
     BITS(SHIFT_LEFT, 2, b < 64 ? a << b : 0) \
-    BITS(SHIFT_RIGHT, 2, nk_below(a, 0, is_signed) ? ~(b < 64 ? ~a >> b : 0) : b < 64 ? a >> b : 0)
+    BITS(SHIFT_RIGHT, 2, nk_below(a, 0, is_signed) ? ~(b < 64 ? ~a >> b : 0) : b < 64 ? a >> b : 0) \
+    LIBM(LOG1P, 1, log1p(a)) \
+    LIBM(EXPM1, 1, expm1(a))
 // clang-format on
 
 #define NK_ROW(name, ...) NK_FN_##name,

@@ -24,12 +24,11 @@ NK_INLINE double nk_source_position(const NkResize *resize, int axis, double in,
     case NK_GRID_HALF_PIXEL_SYMMETRIC:
         return in / 2 * (1 - out / length) + (x + 0.5) * top / bottom - 0.5;
     case NK_GRID_PYTORCH_HALF_PIXEL: return out > 1 ? (x + 0.5) * top / bottom - 0.5 : 0;
-    case NK_GRID_ALIGN_CORNERS: return length > 1 ? x * (in - 1) / (length - 1) : 0;
+    case NK_GRID_ALIGN_CORNERS: return out > 1 ? x * (in - 1) / (out - 1) : 0;
     case NK_GRID_ASYMMETRIC: return x * top / bottom;
     case NK_GRID_TF_HALF_PIXEL: return (x + 0.5) * top / bottom;
     case NK_GRID_CROP:
-        return (in - 1) *
-               (length > 1 ? start + x * (end - start) / (length - 1) : (start + end) / 2);
+        return (in - 1) * (out > 1 ? start + x * (end - start) / (out - 1) : (start + end) / 2);
     default: return (x + 0.5) * top / bottom - 0.5;
     }
 }

@@ -93,9 +93,16 @@ NK_INLINE vf vf_erf(vf x) {
 NK_INLINE vf vf_gate(vf a, vf x) { return vf_div(a, vf_add(vf_set(1), vf_exp(vf_neg(x)))); }
 NK_INLINE vf vf_sigmoid(vf x) { return vf_gate(vf_set(1), x); }
 
+/* max(x, 0) - |x| P(X > |x|), since 1 + erf would cancel for negative x. */
 NK_INLINE vf vf_gelu(vf x) {
-    vf half = vf_mul(x, vf_set(0.5f));
-    return vf_fma(half, vf_erf(vf_mul(x, vf_set(0.707106781f))), half);
+    static const float log2_tail[] = {
+        -9.664547948e-07f, 4.421495684e-05f,  -8.041202650e-04f, 8.089621426e-03f,
+        -5.330305626e-02f, -4.589238524e-01f, -1.151136958e+00f, -1};
+    static const float minus_exp2[] = {-1.326471689e-03f, -9.671521156e-03f, -5.550733845e-02f,
+                                       -2.402224196e-01f, -6.931469775e-01f, -1};
+    vf size = vf_at_most(vf_abs(x), vf_set(15)), power = vf_polynomial(size, log2_tail, 8);
+    vf n = vf_round(power), tail = vf_scale(vf_polynomial(vf_sub(power, n), minus_exp2, 6), n);
+    return vf_fma(size, tail, vf_at_least(x, vf_set(0)));
 }
 
 NK_INLINE vf vf_gelu_tanh(vf x) {
@@ -106,11 +113,14 @@ NK_INLINE vf vf_hard_swish(vf x) {
     return vf_mul(x, vf_clamp(vf_fma(x, vf_set(1.0f / 6), vf_set(0.5f)), vf_set(0), vf_set(1)));
 }
 
+/* For a finite x above -1. The correction restores what rounding 1 + x lost. */
+NK_INLINE vf vf_log1p(vf x) {
+    vf sum = vf_add(vf_set(1), x);
+    return vf_add(vf_log(sum), vf_div(vf_sub(x, vf_sub(sum, vf_set(1))), sum));
+}
+
 NK_INLINE vf vf_softplus(vf x) {
-    vf small = vf_exp(vf_neg(vf_abs(x))), sum = vf_add(vf_set(1), small);
-    // The correction restores what rounding 1 + small lost.
-    vf correction = vf_div(vf_sub(small, vf_sub(sum, vf_set(1))), sum);
-    return vf_add(vf_at_least(x, vf_set(0)), vf_add(vf_log(sum), correction));
+    return vf_add(vf_at_least(x, vf_set(0)), vf_log1p(vf_exp(vf_neg(vf_abs(x)))));
 }
 
 #endif
