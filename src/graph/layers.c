@@ -1,20 +1,12 @@
 /* The operators that stay whole: products, windows, lines and recurrent cells. */
-#include "graph/builder.h"
+#include "graph/compose.h"
 #include "kernels/band.h"
 
 NkNode *nk_to_float(NkGraph *g, NkNode *x) {
-    if (x->element != NK_F32 && nk_element_bytes(x->element) > 2)
+    if (!nk_fits_float(x))
         NK_UNSUPPORTED(g, "%s is not supported here; convert the model to float32",
                        nk_element_name(x->element));
     return nk_cast(g, x, NK_F32);
-}
-
-static bool is_half(const NkNode *x) { return x->element == NK_F16 || x->element == NK_BF16; }
-
-static void require_rank(NkGraph *g, const NkNode *x, int rank, const char *what) {
-    if (x->shape.rank != rank)
-        NK_INVALID(g, "%s must have rank %d, not shape %s", what, rank,
-                   nk_shape_text(g->context, &x->shape));
 }
 
 static NkNode *layer(NkGraph *g, NkOp op, NkElement element, const NkShape *shape,
@@ -34,7 +26,7 @@ NkNode *nk_matmul(NkGraph *g, NkNode *a, NkNode *b) {
     if (a->element != b->element || !a->shape.rank || !b->shape.rank)
         NK_INVALID(g, "cannot multiply %s by %s", nk_type_text(g->context, a),
                    nk_type_text(g->context, b));
-    if (is_half(a))
+    if (nk_is_half(a))
         return nk_cast(g, nk_matmul(g, nk_to_float(g, a), nk_to_float(g, b)), a->element);
     if (b->shape.rank == 1)
         return nk_pick(g, nk_matmul(g, a, nk_unsqueeze(g, b, 1)), -1, nk_dim(0));
@@ -51,6 +43,25 @@ NkNode *nk_matmul(NkGraph *g, NkNode *a, NkNode *b) {
     NkNode *no_bias = nk_constant(g, a->element, &NK_SHAPE(nk_dim(0)), "");
     return layer(g, NK_OP_matmul, a->element, &shape, (NkAttributes){0},
                  NK_NODES(nk_broadcast(g, a, &left), nk_broadcast(g, b, &right), no_bias));
+}
+
+/* A float32 sum of 256 products of bytes stays below 2^24, so it is exact in any order. */
+NkNode *nk_byte_matmul(NkGraph *g, NkNode *a, NkNode *b) {
+    enum { RUN = 256, MAX_DEPTH = 256 * RUN };
+    int axis = b->shape.rank > 1 ? -2 : -1;
+    NkDim depth = a->shape.rank && b->shape.rank ? nk_size(a, -1) : nk_dim(0);
+    if (nk_dim_range(depth).high <= RUN) return nk_cast(g, nk_matmul(g, a, b), NK_I32);
+    if (depth.sum || depth.constant > MAX_DEPTH)
+        return nk_matmul(g, nk_cast(g, a, NK_I32), nk_cast(g, b, NK_I32));
+    nk_require_equal(g, depth, nk_size(b, axis), "the inner size of a matrix product");
+    NkNode *sum = NULL;
+    for (int64_t start = 0; start < depth.constant; start += RUN) {
+        NkDim size = nk_dim(nk_size_min(depth.constant - start, RUN));
+        NkNode *part = nk_byte_matmul(g, nk_slice(g, a, -1, nk_dim(start), size, 1),
+                                      nk_slice(g, b, axis, nk_dim(start), size, 1));
+        sum = sum ? NK_MAP(g, ADD, sum, part) : part;
+    }
+    return sum;
 }
 
 static void check_window(NkGraph *g, const NkWindow *window) {
@@ -94,6 +105,18 @@ static NkDim window_count(NkGraph *g, const NkWindow *window, int axis, NkDim si
     return nk_dim_plus(nk_dim_div(last, nk_dim(stride)), 1);
 }
 
+NkSlide nk_slide(NkGraph *g, const NkWindow *window, int axis, NkDim size, bool round_up) {
+    NkSlide slide = {nk_dim(window->size[axis]), nk_dim(window->stride[axis]),
+                     nk_dim(window->before[axis]), window_count(g, window, axis, size, round_up),
+                     window->dilation[axis]};
+    if (!window->padding) return slide;
+    NkDim last = nk_dim_mul(nk_dim_plus(slide.count, -1), slide.stride);
+    NkDim total =
+        nk_dim_max(nk_dim_sub(nk_dim_plus(last, nk_reach(window, axis)), size), nk_dim(0));
+    slide.before = nk_dim_div(nk_dim_plus(total, window->padding == NK_PAD_SAME_LOWER), nk_dim(2));
+    return slide;
+}
+
 static NkShape windowed_shape(NkGraph *g, const NkNode *x, NkWindow *window, bool round_up) {
     NkShape shape = x->shape;
     settle_padding(window, x);
@@ -103,34 +126,55 @@ static NkShape windowed_shape(NkGraph *g, const NkNode *x, NkWindow *window, boo
     return shape;
 }
 
-static NkNode *convolution(NkGraph *g, NkOp op, NkNode *x, NkNode *filter, NkNode *bias,
-                           NkWindow window) {
-    require_rank(g, x, 4, "an image");
-    require_rank(g, filter, 4, "a filter");
+/* Also gives the window its size. */
+static void check_filter(NkGraph *g, const NkNode *x, const NkNode *filter, const NkNode *bias,
+                         NkWindow *window) {
+    nk_require_rank(g, x, 4, "an image");
+    nk_require_rank(g, filter, 4, "a filter");
     if (!nk_is_static(&filter->shape))
         NK_UNSUPPORTED(g, "a filter's shape must be fixed; set it with --shape");
     for (int axis = 0; axis < 2; axis++)
-        window.size[axis] = (int32_t)nk_size_min(nk_size(filter, axis).constant, INT32_MAX);
-    check_window(g, &window);
+        window->size[axis] = (int32_t)nk_size_min(nk_size(filter, axis).constant, INT32_MAX);
+    check_window(g, window);
     NkDim outputs = nk_size(filter, 3);
-    nk_require_equal(g, nk_size(x, NK_CHANNELS), nk_dim_times(nk_size(filter, 2), window.groups),
+    nk_require_equal(g, nk_size(x, NK_CHANNELS), nk_dim_times(nk_size(filter, 2), window->groups),
                      "the number of input channels");
-    if (outputs.constant % window.groups)
-        NK_INVALID(g, "%d groups do not divide %lld channels", window.groups,
+    if (outputs.constant % window->groups)
+        NK_INVALID(g, "%d groups do not divide %lld channels", window->groups,
                    (long long)outputs.constant);
-    if (!bias) bias = nk_filled(g, NK_F32, &NK_SHAPE(outputs), 0);
-    if (!nk_same_shape(&bias->shape, &NK_SHAPE(outputs)))
+    if (bias && !nk_same_shape(&bias->shape, &NK_SHAPE(outputs)))
         NK_INVALID(g, "the bias must have %lld values", (long long)outputs.constant);
+}
+
+static NkNode *plus_bias(NkGraph *g, NkNode *x, NkNode *bias) {
+    return bias ? NK_MAP(g, ADD, x, bias) : x;
+}
+
+static NkNode *convolution(NkGraph *g, NkOp op, NkNode *x, NkNode *filter, NkNode *bias,
+                           NkWindow window) {
+    check_filter(g, x, filter, bias, &window);
     NkShape shape = op == NK_OP_conv ? windowed_shape(g, x, &window, false) : x->shape;
     for (int axis = 0; axis < 2 && op != NK_OP_conv; axis++)
         shape.dims[NK_HEIGHT + axis] = nk_dim_plus(
             nk_dim_times(nk_dim_plus(shape.dims[NK_HEIGHT + axis], -1), window.stride[axis]),
             nk_reach(&window, axis) - window.before[axis] - window.after[axis]);
-    shape.dims[NK_CHANNELS] = outputs;
+    shape.dims[NK_CHANNELS] = nk_size(filter, 3);
+    if (!nk_fits_float(x))
+        return plus_bias(g,
+                         op == NK_OP_conv ? nk_wide_conv(g, x, filter, &window, nk_matmul)
+                                          : nk_wide_conv_transpose(g, x, filter, &window, &shape),
+                         bias);
+    if (!bias) bias = nk_filled(g, NK_F32, &NK_SHAPE(nk_size(filter, 3)), 0);
     return nk_cast(g,
                    layer(g, op, NK_F32, &shape, (NkAttributes){window},
                          NK_NODES(nk_to_float(g, x), nk_to_float(g, filter), nk_to_float(g, bias))),
                    x->element);
+}
+
+/* Through a matrix product, because the conv kernels may use Winograd's transform, which rounds. */
+NkNode *nk_byte_conv(NkGraph *g, NkNode *x, NkNode *filter, NkNode *bias, NkWindow window) {
+    check_filter(g, x, filter, bias, &window);
+    return plus_bias(g, nk_wide_conv(g, x, filter, &window, nk_byte_matmul), bias);
 }
 
 static NkWindow turned(NkWindow w) {
@@ -160,8 +204,9 @@ NkNode *nk_conv_transpose(NkGraph *g, NkNode *x, NkNode *filter, NkNode *bias, N
 }
 
 NkNode *nk_pool(NkGraph *g, NkNode *x, NkWindow window, bool round_up) {
-    require_rank(g, x, 4, "an image");
+    nk_require_rank(g, x, 4, "an image");
     check_window(g, &window);
+    if (x->element == NK_F64) return nk_wide_pool(g, x, &window, round_up);
     NkShape shape = windowed_shape(g, x, &window, round_up && !window.padding);
     return nk_cast(
         g,
@@ -170,11 +215,13 @@ NkNode *nk_pool(NkGraph *g, NkNode *x, NkWindow window, bool round_up) {
 }
 
 NkNode *nk_resize(NkGraph *g, NkNode *x, NkResize resize, NkDim height, NkDim width) {
-    require_rank(g, x, 4, "an image");
+    nk_require_rank(g, x, 4, "an image");
     NkShape shape = NK_SHAPE(nk_size(x, 0), height, width, nk_size(x, 3));
-    NkNode *y = layer(g, NK_OP_resize, NK_F32, &shape, (NkAttributes){.resize = resize},
-                      NK_NODES(nk_to_float(g, x)));
-    return nk_cast(g, y, x->element);
+    NkNode *y = nk_fits_float(x)
+                    ? layer(g, NK_OP_resize, NK_F32, &shape, (NkAttributes){.resize = resize},
+                            NK_NODES(nk_to_float(g, x)))
+                    : nk_wide_resize(g, x, &resize, &shape);
+    return nk_round_to(g, y, x->element);
 }
 
 NkNode *nk_reduce(NkGraph *g, NkNode *x, NkLines lines) {
@@ -186,7 +233,7 @@ NkNode *nk_reduce(NkGraph *g, NkNode *x, NkLines lines) {
         if (lines.axes >> i & 1) shape.dims[i] = nk_dim(1);
     }
     if (nk_same_shape(&shape, &x->shape)) return position ? nk_filled(g, NK_I64, &shape, 0) : x;
-    if (is_half(x) && !position)
+    if (nk_is_half(x) && !position)
         return nk_cast(g, nk_reduce(g, nk_to_float(g, x), lines), x->element);
     NkNode *known = nk_symbolic_reduce(g, x, (NkReduction)lines.reduction, &shape);
     return known ? known
@@ -195,6 +242,7 @@ NkNode *nk_reduce(NkGraph *g, NkNode *x, NkLines lines) {
 }
 
 NkNode *nk_softmax(NkGraph *g, NkNode *x, NkLines lines) {
+    if (x->element == NK_F64) return nk_wide_softmax(g, x, lines);
     return nk_cast(g,
                    layer(g, NK_OP_softmax, NK_F32, &x->shape, (NkAttributes){.lines = lines},
                          NK_NODES(nk_to_float(g, x))),
@@ -202,6 +250,7 @@ NkNode *nk_softmax(NkGraph *g, NkNode *x, NkLines lines) {
 }
 
 NkNode *nk_normalize(NkGraph *g, NkNode *x, NkLines lines) {
+    if (x->element == NK_F64) return nk_wide_normalize(g, x, lines);
     return nk_cast(g,
                    layer(g, NK_OP_normalize, NK_F32, &x->shape, (NkAttributes){.lines = lines},
                          NK_NODES(nk_to_float(g, x))),
@@ -209,17 +258,12 @@ NkNode *nk_normalize(NkGraph *g, NkNode *x, NkLines lines) {
 }
 
 static NkNode *shaped_or_zeros(NkGraph *g, NkNode *x, NkShape shape, const char *what) {
-    if (!x) return nk_filled(g, NK_F32, &shape, 0);
-    require_rank(g, x, shape.rank, what);
-    for (int i = 0; i < shape.rank; i++)
-        nk_require_equal(g, nk_size(x, i), shape.dims[i],
-                         nk_format(g->context, "a size of %s", what));
-    return nk_view(g, x, nk_identity_map(shape.rank), &shape);
+    return x ? nk_shaped(g, x, shape, what) : nk_filled(g, NK_F32, &shape, 0);
 }
 
 NkNode *nk_recurrent(NkGraph *g, NkRecurrentInputs in, NkCell cell) {
-    require_rank(g, in.gates, 3, "the gates");
-    require_rank(g, in.weights, 2, "the recurrent weights");
+    nk_require_rank(g, in.gates, 3, "the gates");
+    nk_require_rank(g, in.weights, 2, "the recurrent weights");
     if (!nk_is_static(&in.weights->shape))
         NK_UNSUPPORTED(g, "the hidden size must be fixed; set it with --shape");
     NkDim steps = nk_size(in.gates, 0), batch = nk_size(in.gates, 1), size = nk_size(in.weights, 0);
