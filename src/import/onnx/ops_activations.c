@@ -1,5 +1,5 @@
 /* Activations that take parameters or are built from several functions. */
-#include "import/onnx/operator.h"
+#include "import/onnx/composite.h"
 
 static NkNode *parameter(NkOnnxOp *op, const char *name, float fallback) {
     return nk_like(op->g, nk_in(op, 0), nk_float(op, name, fallback));
@@ -13,49 +13,57 @@ static NkNode *parametric_relu(NkGraph *g, NkOnnxOp *op) {
 }
 
 static NkNode *hard_sigmoid(NkGraph *g, NkOnnxOp *op) {
-    NkNode *scaled = NK_MAP(g, MUL, nk_in(op, 0), parameter(op, "alpha", 0.2f));
-    return nk_clamp(g, NK_MAP(g, ADD, scaled, parameter(op, "beta", 0.5f)), 0, 1);
+    NkNode *scaled = NK_WITH(g, MUL, nk_wide_in(op, 0), nk_float(op, "alpha", 0.2f));
+    return nk_narrowed(op, nk_clamp(g, NK_WITH(g, ADD, scaled, nk_float(op, "beta", 0.5f)), 0, 1));
 }
 
-/* x where it is positive, else alpha * (exp(argument) - 1). */
-static NkNode *exponential_unit(NkGraph *g, NkNode *x, NkNode *alpha, NkNode *argument) {
-    NkNode *negative =
-        NK_MAP(g, MUL, NK_MAP(g, SUB, NK_MAP(g, EXP, argument), nk_like(g, x, 1)), alpha);
-    return NK_MAP(g, SELECT, NK_MAP(g, LESS, x, nk_like(g, x, 0)), negative, x);
+/* gain * (x where it is positive, else alpha * (exp(x / width) - 1)). */
+static NkNode *exponential_unit(NkGraph *g, NkOnnxOp *op, float alpha, float width, float gain) {
+    NkNode *x = nk_wide_in(op, 0), *power = NK_MAP(g, EXP, NK_WITH(g, DIV, x, width));
+    NkNode *negative = NK_WITH(g, MUL, NK_WITH(g, SUB, power, 1), alpha);
+    return nk_narrowed(
+        op, NK_WITH(g, MUL, NK_MAP(g, SELECT, NK_WITH(g, LESS, x, 0), negative, x), gain));
 }
 
 static NkNode *elu(NkGraph *g, NkOnnxOp *op) {
-    return exponential_unit(g, nk_in(op, 0), parameter(op, "alpha", 1), nk_in(op, 0));
+    return exponential_unit(g, op, nk_float(op, "alpha", 1), 1, 1);
 }
 
 static NkNode *celu(NkGraph *g, NkOnnxOp *op) {
-    NkNode *alpha = parameter(op, "alpha", 1);
-    return exponential_unit(g, nk_in(op, 0), alpha, NK_MAP(g, DIV, nk_in(op, 0), alpha));
+    return exponential_unit(g, op, nk_float(op, "alpha", 1), nk_float(op, "alpha", 1), 1);
 }
 
 static NkNode *selu(NkGraph *g, NkOnnxOp *op) {
-    NkNode *unit =
-        exponential_unit(g, nk_in(op, 0), parameter(op, "alpha", 1.67326319f), nk_in(op, 0));
-    return NK_MAP(g, MUL, unit, parameter(op, "gamma", 1.05070102f));
+    return exponential_unit(g, op, nk_float(op, "alpha", 1.67326319f), 1,
+                            nk_float(op, "gamma", 1.05070102f));
+}
+
+/* GeGLU and SwiGLU multiply the activation by a second input. */
+static NkNode *gated(NkGraph *g, NkOnnxOp *op, NkNode *y) {
+    if (op->variant)
+        y = NK_MAP(g, MUL, y, nk_shaped(g, nk_wide_in(op, 1), y->shape, "the second input"));
+    return nk_narrowed(op, y);
 }
 
 static NkNode *gelu(NkGraph *g, NkOnnxOp *op) {
-    return nk_map(g, nk_choice(op, "approximate", "none tanh") ? NK_FN_GELU_TANH : NK_FN_GELU,
-                  NK_NODES(nk_in(op, 0)));
+    NkFunction function = nk_choice(op, "approximate", "none tanh") ? NK_FN_GELU_TANH : NK_FN_GELU;
+    return gated(g, op, nk_map(g, function, NK_NODES(nk_wide_in(op, 0))));
 }
 
 static NkNode *mish(NkGraph *g, NkOnnxOp *op) {
-    return NK_MAP(g, MUL, nk_in(op, 0), NK_MAP(g, TANH, NK_MAP(g, SOFTPLUS, nk_in(op, 0))));
+    NkNode *x = nk_wide_in(op, 0);
+    return nk_narrowed(op, NK_MAP(g, MUL, x, NK_MAP(g, TANH, NK_MAP(g, SOFTPLUS, x))));
 }
 
 static NkNode *swish(NkGraph *g, NkOnnxOp *op) {
-    return NK_MAP(g, MUL, nk_in(op, 0),
-                  NK_MAP(g, SIGMOID, NK_MAP(g, MUL, nk_in(op, 0), parameter(op, "alpha", 1))));
+    NkNode *x = nk_wide_in(op, 0);
+    return gated(
+        g, op, NK_MAP(g, MUL, x, NK_MAP(g, SIGMOID, NK_WITH(g, MUL, x, nk_float(op, "alpha", 1)))));
 }
 
 static NkNode *softsign(NkGraph *g, NkOnnxOp *op) {
-    NkNode *x = nk_in(op, 0);
-    return NK_MAP(g, DIV, x, NK_MAP(g, ADD, NK_MAP(g, ABS, x), nk_like(g, x, 1)));
+    NkNode *x = nk_wide_in(op, 0);
+    return nk_narrowed(op, NK_MAP(g, DIV, x, NK_WITH(g, ADD, NK_MAP(g, ABS, x), 1)));
 }
 
 static NkNode *thresholded_relu(NkGraph *g, NkOnnxOp *op) {
@@ -92,6 +100,7 @@ const NkOnnxOperator nk_onnx_activations[] = {
     {"Celu", celu, 0},
     {"Dropout", dropout, 0},
     {"Elu", elu, 0},
+    {"GeGLU", gelu, true},
     {"Gelu", gelu, 0},
     {"HardSigmoid", hard_sigmoid, 0},
     {"LeakyRelu", leaky_relu, 0},
@@ -101,6 +110,7 @@ const NkOnnxOperator nk_onnx_activations[] = {
     {"Selu", selu, 0},
     {"Shrink", shrink, 0},
     {"Softsign", softsign, 0},
+    {"SwiGLU", swish, true},
     {"Swish", swish, 0},
     {"ThresholdedRelu", thresholded_relu, 0},
     {0},

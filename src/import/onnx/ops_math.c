@@ -1,5 +1,5 @@
 /* Arithmetic, comparisons, logic and casts. */
-#include "import/onnx/operator.h"
+#include "import/onnx/composite.h"
 
 static NkNode *unary(NkGraph *g, NkOnnxOp *op) {
     return nk_map(g, (NkFunction)op->variant, NK_NODES(nk_in(op, 0)));
@@ -8,15 +8,40 @@ static NkNode *binary(NkGraph *g, NkOnnxOp *op) {
     return nk_map(g, (NkFunction)op->variant, NK_NODES(nk_in(op, 0), nk_in(op, 1)));
 }
 
-static NkNode *variadic(NkGraph *g, NkOnnxOp *op) {
-    NkNode *result = nk_in(op, 0);
+/* The node under any casts between half precision and float32. */
+static NkNode *unrounded(NkNode *x) {
+    while (x->op == NK_OP_cast && (x->element == NK_F32 || nk_is_half(x)) &&
+           (x->inputs[0]->element == NK_F32 || nk_is_half(x->inputs[0])))
+        x = x->inputs[0];
+    return x;
+}
+
+static NkNode *argument_of(NkNode *x, NkFunction function) {
+    x = unrounded(x);
+    return x->op == NK_OP_map && x->function == function ? unrounded(x->inputs[0]) : NULL;
+}
+
+/* x - log(sum(exp(x))) is a log-softmax, whose kernel keeps the small results that this loses. */
+static NkNode *subtract(NkGraph *g, NkOnnxOp *op) {
+    NkNode *x = nk_in(op, 0), *sum = argument_of(nk_in(op, 1), NK_FN_LOG);
+    if (sum && sum->op == NK_OP_reduce && sum->attributes.lines.reduction == NK_REDUCE_SUM &&
+        argument_of(sum->inputs[0], NK_FN_EXP) == unrounded(x) &&
+        nk_in(op, 1)->element == x->element)
+        return nk_softmax(g, x, (NkLines){.axes = sum->attributes.lines.axes, .logarithm = true});
+    return binary(g, op);
+}
+
+static NkNode *combined(NkGraph *g, NkOnnxOp *op) {
+    NkNode *result = nk_wide_in(op, 0);
     for (int i = 1; i < op->input_count; i++)
-        result = nk_map(g, (NkFunction)op->variant, NK_NODES(result, nk_in(op, i)));
+        result = nk_map(g, (NkFunction)op->variant, NK_NODES(result, nk_wide_in(op, i)));
     return result;
 }
 
+static NkNode *variadic(NkGraph *g, NkOnnxOp *op) { return nk_narrowed(op, combined(g, op)); }
+
 static NkNode *mean(NkGraph *g, NkOnnxOp *op) {
-    return NK_MAP(g, DIV, variadic(g, op), nk_like(g, nk_in(op, 0), op->input_count));
+    return nk_narrowed(op, NK_WITH(g, DIV, combined(g, op), op->input_count));
 }
 static NkNode *compare(NkGraph *g, NkOnnxOp *op) { return nk_cast(g, binary(g, op), NK_BOOL); }
 
@@ -91,6 +116,10 @@ static NkNode *cast(NkGraph *g, NkOnnxOp *op) {
                                : nk_onnx_element(g->context, nk_required_int(op, "to")));
 }
 
+static NkNode *bit_cast(NkGraph *g, NkOnnxOp *op) {
+    return nk_bitcast(g, nk_in(op, 0), nk_onnx_element(g->context, nk_required_int(op, "to")));
+}
+
 const NkOnnxOperator nk_onnx_math[] = {
     {"Abs", unary, NK_FN_ABS},
     {"Acos", unary, NK_FN_ACOS},
@@ -101,6 +130,7 @@ const NkOnnxOperator nk_onnx_math[] = {
     {"Asinh", unary, NK_FN_ASINH},
     {"Atan", unary, NK_FN_ATAN},
     {"Atanh", unary, NK_FN_ATANH},
+    {"BitCast", bit_cast, 0},
     {"BitShift", shift, 0},
     {"BitwiseAnd", binary, NK_FN_AND},
     {"BitwiseNot", exclusive_or, -1},
@@ -116,6 +146,7 @@ const NkOnnxOperator nk_onnx_math[] = {
     {"Equal", compare, NK_FN_EQUAL},
     {"Erf", unary, NK_FN_ERF},
     {"Exp", unary, NK_FN_EXP},
+    {"Expm1", unary, NK_FN_EXPM1},
     {"Floor", unary, NK_FN_FLOOR},
     {"Greater", compare_reversed, NK_FN_LESS},
     {"GreaterOrEqual", compare_reversed, NK_FN_LESS_EQUAL},
@@ -124,6 +155,7 @@ const NkOnnxOperator nk_onnx_math[] = {
     {"Less", compare, NK_FN_LESS},
     {"LessOrEqual", compare, NK_FN_LESS_EQUAL},
     {"Log", unary, NK_FN_LOG},
+    {"Log1p", unary, NK_FN_LOG1P},
     {"Max", variadic, NK_FN_MAX},
     {"Mean", mean, NK_FN_ADD},
     {"Min", variadic, NK_FN_MIN},
@@ -142,7 +174,7 @@ const NkOnnxOperator nk_onnx_math[] = {
     {"Sin", unary, NK_FN_SIN},
     {"Sinh", unary, NK_FN_SINH},
     {"Sqrt", unary, NK_FN_SQRT},
-    {"Sub", binary, NK_FN_SUB},
+    {"Sub", subtract, NK_FN_SUB},
     {"Sum", variadic, NK_FN_ADD},
     {"Tan", unary, NK_FN_TAN},
     {"Tanh", unary, NK_FN_TANH},

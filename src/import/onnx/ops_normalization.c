@@ -1,5 +1,5 @@
 /* Every kind of normalisation. */
-#include "import/onnx/operator.h"
+#include "import/onnx/composite.h"
 
 static float epsilon_of(NkOnnxOp *op) {
     nk_attribute(op, "stash_type"); // statistics are always at least float32
@@ -54,16 +54,17 @@ static NkNode *batch_norm(NkGraph *g, NkOnnxOp *op) {
 }
 
 static NkNode *instance_norm(NkGraph *g, NkOnnxOp *op) {
-    NkNode *x = nk_in(op, 0);
+    NkNode *x = nk_wide_in(op, 0);
     if (x->shape.rank < 3) NK_INVALID(g, "it needs a rank of at least 3");
     x = nk_normalize(g, x,
                      (NkLines){.axes = axes_from(2, x->shape.rank), .epsilon = epsilon_of(op)});
-    return scale_and_shift(g, x, per_channel(g, op, 1, x), per_channel(g, op, 2, x));
+    return nk_narrowed(op,
+                       scale_and_shift(g, x, per_channel(g, op, 1, x), per_channel(g, op, 2, x)));
 }
 
 /* Before opset 21 there is a scale for each group, and from then one for each channel. */
 static NkNode *group_norm(NkGraph *g, NkOnnxOp *op) {
-    NkNode *x = nk_in(op, 0), *parameters[2];
+    NkNode *x = nk_wide_in(op, 0), *parameters[2];
     NkDim groups = nk_dim(nk_required_int(op, "num_groups"));
     NkNode *y = nk_split_axis(g, x, 1, groups,
                               nk_dim_div(nk_size(x, nk_axis(g, 1, x->shape.rank)), groups));
@@ -73,7 +74,8 @@ static NkNode *group_norm(NkGraph *g, NkOnnxOp *op) {
         NkNode *values = per_channel(g, op, 1 + i, x);
         parameters[i] = nk_split_axis(g, values, 1, groups, nk_dim_div(nk_size(values, 1), groups));
     }
-    return nk_reshape(g, scale_and_shift(g, y, parameters[0], parameters[1]), &x->shape);
+    return nk_narrowed(
+        op, nk_reshape(g, scale_and_shift(g, y, parameters[0], parameters[1]), &x->shape));
 }
 
 static NkNode *layer_norm(NkGraph *g, NkOnnxOp *op) {
@@ -93,17 +95,17 @@ static NkNode *layer_norm(NkGraph *g, NkOnnxOp *op) {
 }
 
 static NkNode *lp_norm(NkGraph *g, NkOnnxOp *op) {
-    NkNode *x = nk_in(op, 0);
+    NkNode *x = nk_wide_in(op, 0);
     int64_t p = nk_int(op, "p", 2);
     if (p != 1 && p != 2) NK_INVALID(g, "'p' must be 1 or 2");
     NkNode *norm = nk_reduce(g, p == 1 ? NK_MAP(g, ABS, x) : NK_MAP(g, MUL, x, x),
                              (NkLines){.axes = 1 << nk_axis_attribute(op, -1, x->shape.rank)});
     if (p == 2) norm = NK_MAP(g, SQRT, norm);
-    return NK_MAP(g, SELECT, norm, NK_MAP(g, DIV, x, norm), nk_like(g, x, 0));
+    return nk_narrowed(op, NK_MAP(g, SELECT, norm, NK_MAP(g, DIV, x, norm), nk_like(g, x, 0)));
 }
 
 static NkNode *local_response(NkGraph *g, NkOnnxOp *op) {
-    NkNode *x = nk_in(op, 0);
+    NkNode *x = nk_wide_in(op, 0);
     int64_t size = nk_required_int(op, "size");
     if (size < 1 || size > 1024 || x->shape.rank < 2)
         NK_INVALID(g, "it needs channels, and a size from 1 to 1024");
@@ -115,15 +117,32 @@ static NkNode *local_response(NkGraph *g, NkOnnxOp *op) {
     NkNode *base =
         scale_and_shift(g, sum, nk_like(g, x, nk_float(op, "alpha", 1e-4f) / (double)size),
                         nk_like(g, x, nk_float(op, "bias", 1)));
-    return NK_MAP(
-        g, MUL, x,
-        NK_MAP(g, EXP,
-               NK_MAP(g, MUL, NK_MAP(g, LOG, base), nk_like(g, x, -nk_float(op, "beta", 0.75f)))));
+    NkNode *power = NK_WITH(g, MUL, NK_MAP(g, LOG, base), -nk_float(op, "beta", 0.75f));
+    return nk_narrowed(op, NK_MAP(g, MUL, x, NK_MAP(g, EXP, power)));
+}
+
+/* Here epsilon is added after the square root. */
+static NkNode *mean_variance_norm(NkGraph *g, NkOnnxOp *op) {
+    static const int64_t all_but_channels[] = {0, 2, 3};
+    NkNode *x = nk_real_in(op, 0);
+    NkIntegers named = nk_ints(op, "axes");
+    if (!named.given) named = (NkIntegers){all_but_channels, NK_COUNT(all_but_channels), true};
+    int32_t axes =
+        named.count ? (int32_t)nk_axis_mask(g, named, x->shape.rank) : axes_from(0, x->shape.rank);
+    x = NK_MAP(g, SUB, x, mean_over(g, x, axes));
+    NkNode *deviation = NK_MAP(g, SQRT, mean_over(g, NK_MAP(g, MUL, x, x), axes));
+    return nk_narrowed(
+        op, NK_MAP(g, DIV, x, NK_WITH(g, ADD, deviation, nk_float(op, "epsilon", 1e-9f))));
 }
 
 const NkOnnxOperator nk_onnx_normalization[] = {
-    {"BatchNormalization", batch_norm, 0},       {"GroupNormalization", group_norm, 0},
-    {"InstanceNormalization", instance_norm, 0}, {"LRN", local_response, 0},
-    {"LayerNormalization", layer_norm, false},   {"LpNormalization", lp_norm, 0},
-    {"RMSNormalization", layer_norm, true},      {0},
+    {"BatchNormalization", batch_norm, 0},
+    {"GroupNormalization", group_norm, 0},
+    {"InstanceNormalization", instance_norm, 0},
+    {"LRN", local_response, 0},
+    {"LayerNormalization", layer_norm, false},
+    {"LpNormalization", lp_norm, 0},
+    {"MeanVarianceNormalization", mean_variance_norm, 0},
+    {"RMSNormalization", layer_norm, true},
+    {0},
 };

@@ -1,5 +1,5 @@
 /* Matrix products. */
-#include "import/onnx/operator.h"
+#include "import/onnx/composite.h"
 
 static NkNode *matmul(NkGraph *g, NkOnnxOp *op) { return nk_matmul(g, nk_in(op, 0), nk_in(op, 1)); }
 
@@ -11,13 +11,77 @@ static NkNode *scaled(NkGraph *g, NkNode *x, float factor) {
 }
 
 static NkNode *gemm(NkGraph *g, NkOnnxOp *op) {
-    NkNode *a = nk_in(op, 0), *b = nk_in(op, 1), *c = nk_optional(op, 2);
-    if (a->shape.rank != 2 || b->shape.rank != 2) NK_INVALID(g, "it needs two matrices");
-    if (nk_int(op, "transA", 0)) a = nk_move_axis(g, a, 0, 1);
+    NkNode *a = nk_wide_in(op, 0), *b = nk_wide_in(op, 1), *c = nk_optional(op, 2);
+    if (op->opset < 29) nk_require_rank(g, a, 2, "the first matrix");
+    nk_require_rank(g, b, 2, "the second matrix");
+    if (nk_int(op, "transA", 0) && a->shape.rank > 1) a = nk_move_axis(g, a, -2, -1);
     if (nk_int(op, "transB", 0)) b = nk_move_axis(g, b, 0, 1);
     NkNode *y = scaled(g, nk_matmul(g, a, b), nk_float(op, "alpha", 1));
     float beta = nk_float(op, "beta", 1);
-    return c && beta != 0 ? NK_MAP(g, ADD, y, nk_broadcast(g, scaled(g, c, beta), &y->shape)) : y;
+    if (c && beta != 0)
+        y = NK_MAP(g, ADD, y, nk_broadcast(g, scaled(g, nk_widened(g, c), beta), &y->shape));
+    return nk_narrowed(op, y);
+}
+
+/* Few selections gather their matrices. Many take every group's product, and gather from those. */
+static NkNode *selected_products(NkGraph *g, NkNode *x, NkNode *weights, NkNode *groups) {
+    if (nk_dim_range(nk_elements(&groups->shape)).typical <
+        nk_dim_range(nk_size(weights, 0)).typical)
+        return nk_squeeze(g,
+                          nk_matmul(g, nk_transpose(g, x, NK_AXES(0, -1, -1, 1)),
+                                    nk_gather(g, weights, groups, 0)),
+                          1u << 2);
+    return nk_gather_nd(g, nk_move_axis(g, nk_matmul(g, x, weights), 0, 1),
+                        nk_unsqueeze(g, groups, 2), 1);
+}
+
+static NkNode *grouped_matmul(NkGraph *g, NkOnnxOp *op) {
+    NkNode *x = nk_wide_in(op, 0), *weights = nk_wide_in(op, 1), *groups = nk_in(op, 2);
+    nk_require_rank(g, x, 2, "the input"), nk_require_rank(g, weights, 3, "the weights");
+    nk_require_rank(g, groups, 2, "the group indices");
+    groups = nk_shaped(g, groups, NK_SHAPE(nk_size(x, 0), nk_size(groups, 1)), "the group indices");
+    if (nk_int(op, "transB", 0)) weights = nk_move_axis(g, weights, 1, 2);
+    NkNode *y = selected_products(g, x, weights, groups);
+    if (nk_optional(op, 3)) {
+        NkShape shape = NK_SHAPE(nk_size(weights, 0), nk_size(weights, 2));
+        y = NK_MAP(g, ADD, y,
+                   nk_gather(g, nk_shaped(g, nk_wide_in(op, 3), shape, "the bias"), groups, 0));
+    }
+    return nk_narrowed(op, y);
+}
+
+/* One step of Gaussian elimination on [matrices, n, n]. Gives the matrices that remain, and
+ * multiplies `product` by the pivot and its sign. */
+static NkNode *eliminated(NkGraph *g, NkNode *x, NkNode **product) {
+    NkDim zero = nk_dim(0), one = nk_dim(1), rest = nk_dim_plus(nk_size(x, 1), -1);
+    NkNode *best = nk_reduce_axes(g, NK_MAP(g, ABS, nk_slice(g, x, 2, zero, one, 1)),
+                                  NK_REDUCE_ARG_MAX, 1u << 1);
+    NkNode *row = nk_gather_nd(g, x, best, 1), *pivot = nk_slice(g, row, 2, zero, one, 1);
+    *product = NK_MAP(g, MUL, *product, nk_where(g, best, NK_MAP(g, NEG, pivot), pivot));
+    x = nk_where(g, NK_MAP(g, EQUAL, nk_ramp(g, NK_I64, nk_size(x, 1), 1, 3), best),
+                 nk_slice(g, x, 1, zero, one, 1), x);
+    x = nk_slice(g, x, 1, one, rest, 1);
+    NkNode *factors = NK_MAP(
+        g, SELECT, pivot, NK_MAP(g, DIV, nk_slice(g, x, 2, zero, one, 1), pivot), nk_like(g, x, 0));
+    return NK_MAP(g, SUB, nk_slice(g, x, 2, one, rest, 1),
+                  NK_MAP(g, MUL, factors, nk_slice(g, row, 2, one, rest, 1)));
+}
+
+static NkNode *determinant(NkGraph *g, NkOnnxOp *op) {
+    enum { MAX_ORDER = 1024 };
+    NkNode *x = nk_real_in(op, 0);
+    NkShape batch = x->shape;
+    if ((batch.rank -= 2) < 0) NK_INVALID(g, "it needs a matrix");
+    nk_require_equal(g, nk_size(x, -2), nk_size(x, -1), "the height of a square matrix");
+    if (nk_size(x, -2).sum || nk_size(x, -2).constant > MAX_ORDER)
+        NK_UNSUPPORTED(g,
+                       "the elimination is unrolled, so the order must be fixed and at most %d; "
+                       "set it with --shape",
+                       MAX_ORDER);
+    x = nk_merge_axes(g, x, 0, batch.rank);
+    NkNode *product = nk_filled(g, x->element, &NK_SHAPE(nk_size(x, 0), nk_dim(1), nk_dim(1)), 1);
+    while (nk_size(x, 1).constant) x = eliminated(g, x, &product);
+    return nk_narrowed(op, nk_reshape(g, product, &batch));
 }
 
 /* A tensor with a letter for each axis. The axes of an ellipsis are the characters 1, 2, ...,
@@ -141,7 +205,7 @@ static NkNode *einsum(NkGraph *g, NkOnnxOp *op) {
              output = {.x = nk_in(op, 0)};
     const char *text = equation.data;
     for (int i = 0; i < op->input_count; i++) {
-        terms[i].x = nk_in(op, i);
+        terms[i].x = nk_wide_in(op, i);
         text =
             parse_term(g, text + (i && *text == ','), terms[i].letters, terms[i].x->shape.rank, -1);
         if ((int)strlen(terms[i].letters) != terms[i].x->shape.rank)
@@ -156,8 +220,10 @@ static NkNode *einsum(NkGraph *g, NkOnnxOp *op) {
         result = contract(g, result, without_repeats(g, terms[i]),
                           nk_format(g->context, "%s%s", later, output.letters));
     }
-    return arranged(g, summed(g, result, output.letters, ""), output.letters);
+    return nk_narrowed(op, arranged(g, summed(g, result, output.letters, ""), output.letters));
 }
 
 const NkOnnxOperator nk_onnx_products[] = {
-    {"Einsum", einsum, 0}, {"Gemm", gemm, 0}, {"MatMul", matmul, 0}, {0}};
+    {"Det", determinant, 0}, {"Einsum", einsum, 0},
+    {"Gemm", gemm, 0},       {"GroupedMatMul", grouped_matmul, 0},
+    {"MatMul", matmul, 0},   {0}};

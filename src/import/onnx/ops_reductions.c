@@ -1,5 +1,5 @@
-/* Reductions, and softmax. */
-#include "import/onnx/operator.h"
+/* Reductions, running totals, and softmax. */
+#include "import/onnx/composite.h"
 
 enum { L1 = NK_REDUCE_ARG_MIN + 1, L2, SUM_SQUARE, LOG_SUM, LOG_SUM_EXP };
 
@@ -34,10 +34,10 @@ static NkNode *keep_or_drop(NkGraph *g, NkOnnxOp *op, NkNode *y, unsigned axes) 
 }
 
 static NkNode *reduce(NkGraph *g, NkOnnxOp *op) {
-    NkNode *x = nk_in(op, 0);
+    NkNode *x = nk_wide_in(op, 0);
     unsigned axes = nk_axis_mask(g, nk_integers(op, "axes", 1), x->shape.rank);
     if (!nk_int(op, "noop_with_empty_axes", 0) && !axes) axes = (1u << x->shape.rank) - 1;
-    return keep_or_drop(g, op, reduce_over(g, x, axes, op->variant), axes);
+    return keep_or_drop(g, op, nk_narrowed(op, reduce_over(g, x, axes, op->variant)), axes);
 }
 
 static NkNode *find_extreme(NkGraph *g, NkOnnxOp *op) {
@@ -47,8 +47,37 @@ static NkNode *find_extreme(NkGraph *g, NkOnnxOp *op) {
     return keep_or_drop(g, op, nk_reduce(g, nk_in(op, 0), lines), (unsigned)lines.axes);
 }
 
+static unsigned spatial_axes(const NkNode *x) { return ((1u << x->shape.rank) - 1) & ~3u; }
 static NkNode *global_pool(NkGraph *g, NkOnnxOp *op) {
-    return reduce_over(g, nk_in(op, 0), ((1u << nk_in(op, 0)->shape.rank) - 1) & ~3u, op->variant);
+    return reduce_over(g, nk_in(op, 0), spatial_axes(nk_in(op, 0)), op->variant);
+}
+
+static NkNode *global_lp_pool(NkGraph *g, NkOnnxOp *op) {
+    double p = nk_count_attribute(op, "p", 2, 1);
+    NkNode *x = NK_WITH(g, POW, NK_MAP(g, ABS, nk_real_in(op, 0)), p);
+    return nk_narrowed(op, NK_WITH(g, POW, sum(g, x, spatial_axes(x)), 1 / p));
+}
+
+static NkNode *flipped(NkGraph *g, NkNode *x, int axis) {
+    return nk_slice(g, x, axis, nk_dim_plus(nk_size(x, axis), -1), nk_size(x, axis), -1);
+}
+
+static NkNode *cumulative(NkGraph *g, NkOnnxOp *op) {
+    NkNode *x = nk_in(op, 0);
+    int axis = nk_known_axis(op, 1, x->shape.rank);
+    bool reverse = nk_int(op, "reverse", 0), exclusive = nk_int(op, "exclusive", 0);
+    NkDim size = nk_size(x, axis);
+    x = nk_accumulate(g, reverse ? flipped(g, x, axis) : x,
+                      (NkLines){.axes = 1 << axis, .reduction = op->variant});
+    x = nk_pad(g, x, axis, nk_dim(exclusive), nk_dim(0), NK_PAD_CONSTANT,
+               nk_like(g, x, op->variant == NK_REDUCE_PRODUCT));
+    x = nk_slice(g, x, axis, nk_dim(0), size, 1);
+    return reverse ? flipped(g, x, axis) : x;
+}
+
+static NkNode *log_cum_sum_exp(NkGraph *g, NkOnnxOp *op) {
+    int axis = nk_axis_attribute(op, 0, nk_in(op, 0)->shape.rank);
+    return nk_accumulate(g, nk_in(op, 0), (NkLines){.axes = 1 << axis, .logarithm = true});
 }
 
 /* Before opset 13, every axis from `axis` on counts as one. */
@@ -73,9 +102,13 @@ static NkNode *hardmax(NkGraph *g, NkOnnxOp *op) {
 const NkOnnxOperator nk_onnx_reductions[] = {
     {"ArgMax", find_extreme, NK_REDUCE_ARG_MAX},
     {"ArgMin", find_extreme, NK_REDUCE_ARG_MIN},
+    {"CumProd", cumulative, NK_REDUCE_PRODUCT},
+    {"CumSum", cumulative, NK_REDUCE_SUM},
     {"GlobalAveragePool", global_pool, NK_REDUCE_MEAN},
+    {"GlobalLpPool", global_lp_pool, 0},
     {"GlobalMaxPool", global_pool, NK_REDUCE_MAX},
     {"Hardmax", hardmax, 0},
+    {"LogCumSumExp", log_cum_sum_exp, 0},
     {"LogSoftmax", softmax, true},
     {"ReduceL1", reduce, L1},
     {"ReduceL2", reduce, L2},

@@ -1,5 +1,5 @@
 /* Resize and Upsample over any axes, two at a time. */
-#include "import/onnx/operator.h"
+#include "import/onnx/composite.h"
 
 typedef struct ResizedAxis {
     int axis;
@@ -121,10 +121,12 @@ static NkNode *resize(NkGraph *g, NkOnnxOp *op) {
             axes[count++] = a;
     }
     if (count > 1 && axes[0].axis == axes[1].axis) NK_INVALID(g, "an axis is repeated");
+    if (count > 2 && method.method != NK_RESIZE_NEAREST) // round once, after every pass
+        x = nk_cast(g, x, nk_fits_float(x) ? NK_F32 : NK_F64);
     for (; count > 0; count -= 2)
         x = count > 1 ? resize_pair(g, x, method, axes + count - 2, 2)
                       : resize_pair(g, x, method, axes, 1);
-    return x;
+    return nk_round_to(g, x, nk_in(op, 0)->element);
 }
 
 const NkOnnxOperator nk_onnx_resize[] = {

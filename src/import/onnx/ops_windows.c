@@ -1,5 +1,7 @@
 /* Convolution and pooling over one, two or three axes, all through the two-dimensional core. */
-#include "import/onnx/operator.h"
+#include "import/onnx/composite.h"
+
+#include <float.h>
 
 enum { MAX_SPATIAL = 3, LIMIT = 1 << 24 };
 
@@ -11,12 +13,6 @@ typedef struct Geometry {
     int padding, groups;
 } Geometry;
 
-static int32_t bounded(NkGraph *g, int64_t value, int64_t least, const char *name) {
-    if (value < least || value > LIMIT)
-        NK_INVALID(g, "'%s' has %lld, which is out of range", name, (long long)value);
-    return (int32_t)value;
-}
-
 /* Reads part `part` of `parts` of an attribute that has a value for each spatial axis. */
 static void read_axes(NkOnnxOp *op, const char *name, int count, int part, int parts,
                       int32_t *values, int32_t fallback) {
@@ -26,7 +22,7 @@ static void read_axes(NkOnnxOp *op, const char *name, int count, int part, int p
     for (int i = 0; i < MAX_SPATIAL; i++) {
         int axis = i - (MAX_SPATIAL - count);
         values[i] = axis >= 0 && given.count
-                        ? bounded(op->g, given.items[part * count + axis], fallback, name)
+                        ? nk_bounded(op->g, given.items[part * count + axis], fallback, name)
                         : fallback;
     }
 }
@@ -35,7 +31,7 @@ static Geometry read_geometry(NkOnnxOp *op) {
     enum { NOT_SET, SAME_UPPER, SAME_LOWER, VALID };
     Geometry w = {.count = nk_in(op, 0)->shape.rank - 2,
                   .padding = nk_choice(op, "auto_pad", "NOTSET SAME_UPPER SAME_LOWER VALID"),
-                  .groups = bounded(op->g, nk_int(op, "group", 1), 1, "group")};
+                  .groups = nk_bounded(op->g, nk_int(op, "group", 1), 1, "group")};
     if (w.count < 1 || w.count > MAX_SPATIAL)
         NK_UNSUPPORTED(op->g, "it needs from 1 to %d spatial axes", MAX_SPATIAL);
     read_axes(op, "kernel_shape", w.count, 0, 1, w.size, 1);
@@ -74,10 +70,8 @@ static NkNode *as_volume(NkGraph *g, NkNode *images, const NkNode *like) {
     return nk_split_axis(g, images, 0, nk_size(like, 0), nk_size(like, 1));
 }
 
-typedef NkNode *(*Convolve)(NkGraph *g, NkNode *x, NkNode *filter, NkNode *bias, NkWindow window);
-
 /* One two-dimensional convolution for each tap in depth. The filter is [D, H, W, C, outputs]. */
-static NkNode *convolve_volume(NkGraph *g, Convolve convolve, NkNode *x, NkNode *filter,
+static NkNode *convolve_volume(NkGraph *g, NkConvolve convolve, NkNode *x, NkNode *filter,
                                NkNode *bias, const Geometry *w) {
     int64_t taps = w->size[0], reach = (taps - 1) * w->dilation[0] + 1;
     NkDim depth = nk_size(x, 1), before = nk_dim(w->before[0]), after = nk_dim(w->after[0]);
@@ -109,17 +103,22 @@ static NkNode *read_filter(NkGraph *g, NkOnnxOp *op, NkNode *filter, Geometry *w
     for (int i = 0; i < MAX_SPATIAL; i++) {
         if (nk_ints(op, "kernel_shape").count)
             nk_require_equal(g, nk_dim(w->size[i]), nk_size(filter, i), "a size in 'kernel_shape'");
-        w->size[i] = bounded(g, nk_size(filter, i).constant, 1, "the filter");
+        w->size[i] = nk_bounded(g, nk_size(filter, i).constant, 1, "the filter");
     }
     return filter;
 }
 
-static NkNode *conv(NkGraph *g, NkOnnxOp *op) {
+NkNode *nk_onnx_convolve(NkOnnxOp *op, NkConvolve convolve, NkNode *x, NkNode *filter,
+                         NkNode *bias) {
+    NkGraph *g = op->g;
     Geometry w = read_geometry(op);
-    NkNode *filter = read_filter(g, op, nk_in(op, 1), &w);
-    return from_volume(
-        g, convolve_volume(g, nk_conv, to_volume(g, nk_in(op, 0)), filter, nk_optional(op, 2), &w),
-        w.count);
+    filter = read_filter(g, op, filter, &w);
+    return from_volume(g, convolve_volume(g, convolve, to_volume(g, x), filter, bias, &w), w.count);
+}
+
+static NkNode *conv(NkGraph *g, NkOnnxOp *op) {
+    return nk_narrowed(op, nk_onnx_convolve(op, nk_conv, nk_widened(g, nk_in(op, 0)), nk_in(op, 1),
+                                            nk_optional(op, 2)));
 }
 
 /* Turns the output's padding and wanted size into plain crops. */
@@ -139,7 +138,7 @@ static void settle_crops(NkGraph *g, NkOnnxOp *op, const NkNode *x, Geometry *w)
         if (total.sum)
             NK_UNSUPPORTED(g, "'output_shape' needs a fixed input size; set it with --shape");
         if (wanted.count || w->padding) {
-            int32_t crop = bounded(g, total.constant, -LIMIT, "output_shape");
+            int32_t crop = nk_bounded(g, total.constant, -LIMIT, "output_shape");
             w->before[i] = crop < 0                          ? 0
                            : w->padding == NK_PAD_SAME_UPPER ? crop / 2
                                                              : crop - crop / 2;
@@ -152,7 +151,7 @@ static void settle_crops(NkGraph *g, NkOnnxOp *op, const NkNode *x, Geometry *w)
 
 static NkNode *conv_transpose(NkGraph *g, NkOnnxOp *op) {
     Geometry w = read_geometry(op);
-    NkNode *x = to_volume(g, nk_in(op, 0)), *filter = nk_in(op, 1);
+    NkNode *x = to_volume(g, nk_wide_in(op, 0)), *filter = nk_in(op, 1);
     if (filter->shape.rank < 3) NK_INVALID(g, "the filter must have the input's rank");
     filter = nk_split_axis(g, filter, 0, nk_dim(w.groups),
                            nk_dim_div(nk_size(filter, 0), nk_dim(w.groups)));
@@ -161,14 +160,13 @@ static NkNode *conv_transpose(NkGraph *g, NkOnnxOp *op) {
     // In depth, this is a convolution by the flipped filter over the input with zeros inserted.
     x = nk_pad(g, nk_unsqueeze(g, x, 2), 2, nk_dim(0), nk_dim(w.stride[0] - 1), NK_PAD_CONSTANT,
                nk_like(g, x, 0));
-    int32_t span = bounded(g, (int64_t)(w.size[0] - 1) * w.dilation[0], 0, "dilations");
+    int32_t span = nk_bounded(g, (int64_t)(w.size[0] - 1) * w.dilation[0], 0, "dilations");
     w.before[0] = span - w.before[0], w.after[0] = span - w.after[0] - (w.stride[0] - 1),
     w.stride[0] = 1;
     filter = nk_slice(g, filter, 0, nk_dim(w.size[0] - 1), nk_dim(w.size[0]), -1);
-    return from_volume(g,
-                       convolve_volume(g, nk_conv_transpose, nk_merge_axes(g, x, 1, 2), filter,
-                                       nk_optional(op, 2), &w),
-                       w.count);
+    x = convolve_volume(g, nk_conv_transpose, nk_merge_axes(g, x, 1, 2), filter, nk_optional(op, 2),
+                        &w);
+    return nk_narrowed(op, from_volume(g, x, w.count));
 }
 
 /* Pooling separates, so depth is a second pass. */
@@ -186,20 +184,120 @@ static NkNode *pool(NkGraph *g, NkOnnxOp *op, NkNode *x, int kind) {
     return from_volume(g, nk_split_axis(g, y, 2, nk_size(x, 2), nk_size(x, 3)), w.count);
 }
 
+/* Returns the number of spatial axes. */
+static int read_slides(NkGraph *g, NkOnnxOp *op, NkSlide slides[MAX_SPATIAL]) {
+    Geometry w = read_geometry(op);
+    for (int i = 0, axis = MAX_SPATIAL - w.count; i < w.count; i++, axis++) {
+        NkWindow window = window_over(&w, axis, axis);
+        slides[i] =
+            nk_slide(g, &window, 0, nk_size(nk_in(op, 0), 2 + i), nk_int(op, "ceil_mode", 0));
+    }
+    return w.count;
+}
+
+/* Which tap of each window is the first largest. Clamping ranks every element above padding. */
+static NkNode *best_taps(NkGraph *g, NkNode *x, const NkSlide *slides, int count) {
+    x = x->element == NK_F64 ? nk_clamp(g, x, -DBL_MAX, INFINITY)
+                             : nk_clamp(g, nk_to_float(g, x), -FLT_MAX, INFINITY);
+    x = nk_merge_axes(g, nk_unfold(g, x, 2, slides, count, -INFINITY), 2 + count, count);
+    return nk_collapse(g, x, NK_REDUCE_ARG_MAX, -1);
+}
+
+/* Positions in the flattened input, whose spatial axes may be in column-major order. */
+static NkNode *max_positions(NkGraph *g, NkOnnxOp *op, bool column_major) {
+    NkNode *x = nk_in(op, 0), *coordinates[MAX_SPATIAL];
+    NkSlide slides[MAX_SPATIAL];
+    int count = read_slides(g, op, slides), rank = 2 + count;
+    NkNode *tap = best_taps(g, x, slides, count);
+    for (int i = count - 1; i >= 0; tap = NK_WITH_DIM(g, DIV, tap, slides[i].size), i--) {
+        NkSlide s = slides[i];
+        NkNode *start = NK_WITH_DIM(g, MUL, nk_ramp(g, NK_I64, s.count, 2 + i, rank), s.stride);
+        coordinates[i] =
+            NK_MAP(g, ADD, NK_WITH_DIM(g, SUB, start, s.before),
+                   NK_WITH_DIM(g, MUL, NK_WITH_DIM(g, REMAINDER, tap, s.size), nk_dim(s.dilation)));
+    }
+    NkNode *position =
+        NK_WITH_DIM(g, MUL, nk_ramp(g, NK_I64, nk_size(x, 0), 0, rank), nk_size(x, 1));
+    position = NK_MAP(g, ADD, position, nk_ramp(g, NK_I64, nk_size(x, 1), 1, rank));
+    for (int i = 0; i < count; i++) {
+        int axis = column_major ? count - 1 - i : i;
+        position =
+            NK_MAP(g, ADD, NK_WITH_DIM(g, MUL, position, nk_size(x, 2 + axis)), coordinates[axis]);
+    }
+    return position;
+}
+
 static NkNode *max_pool(NkGraph *g, NkOnnxOp *op) {
-    nk_attribute(op, "storage_order"); // of the indices only
+    bool column_major = nk_int(op, "storage_order", 0);
+    if (nk_wants(op, 1)) nk_give(op, 1, max_positions(g, op, column_major));
     return pool(g, op, nk_in(op, 0), NK_POOL_MAX);
 }
 
 static NkNode *average_pool(NkGraph *g, NkOnnxOp *op) {
-    return pool(g, op, nk_in(op, 0),
-                nk_int(op, "count_include_pad", 0) ? NK_POOL_MEAN_WITH_PADDING : NK_POOL_MEAN);
+    int kind = nk_int(op, "count_include_pad", 0) ? NK_POOL_MEAN_WITH_PADDING : NK_POOL_MEAN;
+    return nk_narrowed(op, pool(g, op, nk_wide_in(op, 0), kind));
+}
+
+static NkNode *lp_pool(NkGraph *g, NkOnnxOp *op) {
+    NkSlide slides[MAX_SPATIAL];
+    double p = nk_count_attribute(op, "p", 2, 1);
+    NkNode *x = NK_WITH(g, POW, NK_MAP(g, ABS, nk_real_in(op, 0)), p);
+    for (int i = 0, count = read_slides(g, op, slides); i < count; i++)
+        x = nk_collapse(g, nk_unfold(g, x, 2 + i, &slides[i], 1, 0), NK_REDUCE_SUM, -1);
+    return nk_narrowed(op, NK_WITH(g, POW, x, 1 / p));
+}
+
+static NkNode *max_unpool(NkGraph *g, NkOnnxOp *op) {
+    NkNode *x = nk_in(op, 0), *places = nk_shaped(g, nk_in(op, 1), x->shape, "the indices");
+    NkShape shape = x->shape;
+    if (shape.rank < 3 || !nk_ints(op, "kernel_shape").count)
+        NK_INVALID(g, "it needs spatial axes and 'kernel_shape'");
+    for (int i = 2; i < shape.rank; i++) {
+        NkWindow w = nk_axis_window(op, i - 2, shape.rank - 2);
+        shape.dims[i] = nk_dim_plus(nk_dim_times(nk_dim_plus(shape.dims[i], -1), w.stride[0]),
+                                    w.size[0] - w.before[0] - w.after[0]);
+    }
+    if (nk_optional(op, 2)) shape = nk_shape_of(g, nk_known(op, NULL, 2));
+    NkNode *zeros = nk_filled(g, x->element, &NK_SHAPE(nk_elements(&shape)), 0);
+    NkDim count = nk_elements(&x->shape);
+    return nk_reshape(
+        g,
+        nk_scatter_elements(g, zeros, NK_RESHAPE(g, places, count), NK_RESHAPE(g, x, count), 0, 0),
+        &shape);
+}
+
+static NkNode *col2im(NkGraph *g, NkOnnxOp *op) {
+    NkNode *x = nk_wide_in(op, 0);
+    NkShape image = nk_shape_of(g, nk_known(op, NULL, 1)),
+            block = nk_shape_of(g, nk_known(op, NULL, 2));
+    int count = image.rank;
+    nk_require_rank(g, x, 3, "the columns");
+    if (block.rank != count || !nk_is_static(&block) || 2 + 2 * count > NK_MAX_AXES)
+        NK_INVALID(g, "the block needs a fixed size for each of at most %d axes",
+                   NK_MAX_AXES / 2 - 1);
+    NkSlide slides[NK_MAX_AXES];
+    NkShape shape = {2 + 2 * count,
+                     {nk_size(x, 0), nk_dim_div(nk_size(x, 1), nk_elements(&block))}};
+    for (int i = 0; i < count; i++) {
+        NkWindow window = nk_axis_window(op, i, count);
+        window.size[0] = nk_bounded(g, block.dims[i].constant, 1, "block_shape");
+        slides[i] = nk_slide(g, &window, 0, image.dims[i], false);
+        shape.dims[2 + i] = slides[i].size, shape.dims[2 + count + i] = slides[i].count;
+    }
+    x = nk_reshape(g, x, &shape);
+    for (int i = 0; i < count; i++)
+        x = nk_overlap_add(g, nk_move_axis(g, x, 2 + count, 3 + i), 2 + i, slides[i],
+                           image.dims[i]);
+    return nk_narrowed(op, x);
 }
 
 const NkOnnxOperator nk_onnx_windows[] = {
     {"AveragePool", average_pool, 0},
+    {"Col2Im", col2im, 0},
     {"Conv", conv, 0},
     {"ConvTranspose", conv_transpose, 0},
+    {"LpPool", lp_pool, 0},
     {"MaxPool", max_pool, 0},
+    {"MaxUnpool", max_unpool, 0},
     {0},
 };
