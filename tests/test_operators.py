@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from graphs import Graph, assert_close
 
 import nnkiln
+from graphs import Graph, assert_close
 
 each = pytest.mark.parametrize
 both_shapes = each("dynamic", [False, True])
@@ -28,6 +28,7 @@ def check_float64(build):
     assert_close(wide.run(), [y * (1 + 1e-11)], tolerance=1e-13)
 
 
+GRIDS = ["half_pixel", "half_pixel_symmetric", "align_corners", "asymmetric", "tf_crop_and_resize"]
 WINDOWS = [
     {"kernel_shape": [3], "strides": [2], "auto_pad": "SAME_LOWER"},
     {"kernel_shape": [3, 2], "strides": [2, 3], "pads": [1, 0, 2, 1], "dilations": [2, 1]},
@@ -64,7 +65,10 @@ def test_float64_pooling(name, padded, ceil_mode, window, dynamic):
 
 
 @both_shapes
-@each("grid", "half_pixel half_pixel_symmetric align_corners asymmetric tf_crop_and_resize".split())
+@each(
+    "grid",
+    ["half_pixel", "half_pixel_symmetric", "align_corners", "asymmetric", "tf_crop_and_resize"],
+)
 @each("mode, antialias", [("nearest", 0), ("linear", 0), ("linear", 1), ("cubic", 0), ("cubic", 1)])
 @each("dtype", [np.float32, np.float64])
 def test_resize(dtype, mode, antialias, grid, dynamic):

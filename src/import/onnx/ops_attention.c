@@ -103,7 +103,8 @@ static NkNode *without_masked_rows(NkGraph *g, NkNode *x, NkNode *bias) {
                        : bias;
     NkNode *masked = NK_WITH(g, EQUAL, best, -INFINITY);
     bool never = nk_is_constant(masked) &&
-                 nk_is_filled_with(nk_reduce_axes(g, masked, NK_REDUCE_SUM, ~0u), 0);
+                 nk_is_filled_with(
+                     nk_reduce_axes(g, masked, NK_REDUCE_SUM, (1u << masked->shape.rank) - 1), 0);
     return never ? x : nk_where(g, masked, nk_like(g, x, 0), x);
 }
 

@@ -2,8 +2,8 @@
 #include "import/onnx/composite.h"
 
 typedef struct ResizedAxis {
-    int axis;
     NkDim size;
+    int axis;
     float scale, start, end;
 } ResizedAxis;
 
@@ -55,7 +55,7 @@ static int read_axes(NkGraph *g, NkOnnxOp *op, bool crops, ResizedAxis *axes) {
         NK_INVALID(g, "it needs a scale or a size for each of %d axes", count);
     for (int i = 0; i < count; i++) {
         ResizedAxis *a = &axes[i];
-        *a = (ResizedAxis){nk_axis(g, named.count ? named.items[i] : i, x->shape.rank),
+        *a = (ResizedAxis){.axis = nk_axis(g, named.count ? named.items[i] : i, x->shape.rank),
                            .scale = scales.count ? (float)scales.items[i] : 0,
                            .start = region.count ? (float)region.items[i] : 0,
                            .end = region.count ? (float)region.items[count + i] : 1};

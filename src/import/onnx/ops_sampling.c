@@ -79,12 +79,13 @@ static NkNode *flat_ramp(NkGraph *g, const NkShape *shape, int axis, NkDim first
     return nk_merge_axes(g, nk_broadcast(g, NK_WITH_DIM(g, ADD, x, first), shape), 0, shape->rank);
 }
 
-/* Where each tap of each window lies with no offset, as [taps, windows] for each spatial axis.
- * Returns the output's shape. */
-static NkShape regular_positions(NkGraph *g, NkOnnxOp *op, NkNode **positions) {
+/* Where each tap of each window lies with no offset, as [spatial axes, taps, windows].
+ * Also sets the spatial sizes of `output`. */
+static NkNode *regular_positions(NkGraph *g, NkOnnxOp *op, NkShape *output) {
     const NkNode *x = nk_in(op, 0), *filter = nk_in(op, 1);
     int count = x->shape.rank - 2;
-    NkShape taps = {.rank = count}, windows = taps, output = x->shape;
+    NkShape taps = {.rank = count}, windows = taps;
+    NkNode *positions[NK_MAX_AXES];
     NkSlide slides[NK_MAX_AXES];
     for (int i = 0; i < count; i++) {
         NkWindow window = nk_axis_window(op, i, count);
@@ -93,15 +94,14 @@ static NkShape regular_positions(NkGraph *g, NkOnnxOp *op, NkNode **positions) {
                 nk_bounded(g, nk_dim_range(nk_size(filter, 2 + i)).high, 1, "the filter");
         nk_require_equal(g, nk_size(filter, 2 + i), nk_dim(window.size[0]), "a size of the filter");
         slides[i] = nk_slide(g, &window, 0, nk_size(x, 2 + i), false);
-        taps.dims[i] = slides[i].size, output.dims[2 + i] = windows.dims[i] = slides[i].count;
+        taps.dims[i] = slides[i].size, output->dims[2 + i] = windows.dims[i] = slides[i].count;
     }
     for (int i = 0; i < count; i++)
         positions[i] = NK_MAP(
             g, ADD,
             nk_unsqueeze(g, flat_ramp(g, &taps, i, nk_dim(0), nk_dim(slides[i].dilation)), 1),
             flat_ramp(g, &windows, i, nk_dim_times(slides[i].before, -1), slides[i].stride));
-    output.dims[1] = nk_size(filter, 0);
-    return output;
+    return nk_stack(g, positions, count, 0);
 }
 
 /* The offsets or the mask, as [images, taps, values, windows]. An image is one offset group. */
@@ -114,16 +114,16 @@ static NkNode *per_tap(NkGraph *g, NkNode *x, NkShape output, NkDim groups, NkDi
 }
 
 /* What each window reads, as [batch, channels, taps, windows]. */
-static NkNode *deformed_windows(NkGraph *g, NkOnnxOp *op, NkNode **positions, NkShape output) {
+static NkNode *deformed_windows(NkGraph *g, NkOnnxOp *op, NkNode *positions, NkShape output) {
     NkDim groups = nk_dim(nk_count_attribute(op, "offset_group", 1, 1)),
-          size = nk_size(positions[0], 0);
+          size = nk_size(positions, 1);
     int count = output.rank - 2;
     NkNode *x = nk_merge_axes(g, nk_split_into(g, nk_real_in(op, 0), 1, groups), 0, 2);
     NkNode *offsets = per_tap(g, nk_real_in(op, 2), output, groups, size, count);
     NkSampleTaps taps[NK_MAX_AXES];
     for (int i = 0; i < count; i++) {
         NkNode *at = NK_MAP(g, ADD, nk_pick(g, offsets, 2, nk_dim(i)),
-                            nk_cast(g, positions[i], offsets->element));
+                            nk_cast(g, nk_pick(g, positions, 0, nk_dim(i)), offsets->element));
         taps[i] =
             nk_taps_within(g, nk_taps_around(g, at, NK_RESIZE_LINEAR), nk_size(x, 2 + i), true);
     }
@@ -139,8 +139,9 @@ static NkNode *deform_conv(NkGraph *g, NkOnnxOp *op) {
     int rank = nk_in(op, 0)->shape.rank;
     if (rank < 3) NK_INVALID(g, "it needs a rank of at least 3");
     nk_require_rank(g, nk_in(op, 1), rank, "the filter");
-    NkNode *positions[NK_MAX_AXES], *filter = nk_merge_axes(g, nk_wide_in(op, 1), 1, rank - 1);
-    NkShape output = regular_positions(g, op, positions);
+    NkNode *filter = nk_merge_axes(g, nk_wide_in(op, 1), 1, rank - 1);
+    NkShape output = {rank, {nk_size(nk_in(op, 0), 0), nk_size(filter, 0)}};
+    NkNode *positions = regular_positions(g, op, &output);
     NkDim groups = nk_dim(nk_count_attribute(op, "group", 1, 1));
     NkNode *x = nk_split_into(g, deformed_windows(g, op, positions, output), 1, groups);
     x = nk_matmul(g, nk_split_into(g, filter, 0, groups), nk_merge_axes(g, x, 2, 2));

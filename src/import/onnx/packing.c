@@ -20,7 +20,7 @@ static Code read_code(NkGraph *g, NkOnnxOp *op) {
         if (values > INT64_MAX / code.radix) NK_INVALID(g, "a group must fit in 63 bits");
         powers[i] = values;
     }
-    while ((values - 1) >> code.bits) code.bits++;
+    for (code.bits = 1; (values - 1) >> code.bits;) code.bits++;
     code.powers = nk_constant(g, NK_I64, &NK_SHAPE(nk_dim(code.digits)), powers);
     return code;
 }
