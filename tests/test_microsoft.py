@@ -178,7 +178,9 @@ def test_group_query_attention(fresh, room, lengths, options):
     qkv = [g.input(n, fresh, 16 * heads, declared=["n", "s", 16 * heads]) for heads in (4, 2, 2, 8)]
     filled = np.arange(room)[:, None] < np.reshape(lengths, (n, 1, 1, 1)) - fresh
     past = [
-        g.input(value=g.normal(n, 2, room, 16) * filled, declared=["n", 2, "room", 16])
+        g.input(
+            value=g.normal(n, 2, room, 16) * filled, declared=["n", 2, "room" if room else 0, 16]
+        )
         for _ in range(2)
     ]
     total = g.Cast(g.Shape(g.input(max(lengths), declared=["total"])), to=6)

@@ -1,5 +1,6 @@
 /* ONNX Runtime's attention operators. Each becomes the standard Attention over tensors of
  * [batch, heads, sequence, size], with all its masks added into one bias. */
+#include "import/onnx/composite.h"
 #include "import/onnx/microsoft.h"
 
 enum { QUERY, KEY, VALUE };
@@ -18,19 +19,17 @@ static NkNode *as_standard(const NkOnnxOp *op, NkOnnxNode *node, NkNode *const *
 }
 
 static NkNode *of_rank(NkGraph *g, NkNode *x, int rank, const char *what) {
-    if (x->shape.rank != rank) NK_INVALID(g, "%s must have rank %d", what, rank);
+    nk_require_rank(g, x, rank, what);
     return x;
 }
 
 static NkDim head_count(NkOnnxOp *op, const char *name) {
-    int64_t count = nk_required_int(op, name);
-    if (count < 1 || count > INT32_MAX) NK_INVALID(op->g, "'%s' is out of range", name);
-    return nk_dim(count);
+    return nk_dim(nk_count_attribute(op, name, 0, 1));
 }
 
 static NkNode *split_heads(NkGraph *g, NkNode *x, NkDim heads) {
     x = of_rank(g, x, 3, "a sequence");
-    return nk_move_axis(g, nk_split_axis(g, x, 2, heads, nk_dim_div(nk_size(x, 2), heads)), 2, 1);
+    return nk_move_axis(g, nk_split_into(g, x, 2, heads), 2, 1);
 }
 
 static NkNode *join_heads(NkGraph *g, NkNode *x) {
@@ -45,7 +44,11 @@ static NkNode *attend(NkGraph *g, NkOnnxOp *op, NkNode *const *qkv, NkNode *bias
     NkOnnxNode node = {.name = op->node->name, .type = "Attention"};
     if (nk_float(op, "scale", 0) != 0) hand_on(op, &node, "scale", "scale");
     hand_on(op, &node, "softcap", "softcap");
-    if (bias) bias = nk_cast(g, bias, qkv[QUERY]->element);
+    if (bias) { // the standard would pad a short last axis
+        NkShape shape = bias->shape;
+        shape.dims[nk_axis(g, -1, shape.rank)] = nk_size(qkv[KEY], 2);
+        bias = nk_broadcast(g, bias, &shape);
+    }
     return join_heads(g, as_standard(op, &node, NK_NODES(qkv[QUERY], qkv[KEY], qkv[VALUE], bias)));
 }
 
@@ -122,10 +125,7 @@ static NkNode *self_attention(NkGraph *g, NkOnnxOp *op, NkNode *x, NkNode *weigh
         qkv[i] = split_heads(g, part_of(g, x, 2, sizes, i), head_count(op, "num_heads"));
     for (int i = 0; i < 2 && past; i++) old[i] = nk_pick(g, past, 0, nk_dim(i));
     NkNode *y = attend_with_past(g, op, qkv, old, mask, bias);
-    if (nk_wants(op, 1))
-        nk_give(op, 1,
-                nk_concat(g, NK_NODES(nk_unsqueeze(g, qkv[KEY], 0), nk_unsqueeze(g, qkv[VALUE], 0)),
-                          0));
+    if (nk_wants(op, 1)) nk_give(op, 1, nk_stack(g, qkv + KEY, 2, 0));
     return y;
 }
 
@@ -235,8 +235,8 @@ static NkNode *cached(NkGraph *g, NkOnnxOp *op, NkNode *past, NkNode *x, NkNode 
     if (!past) return x;
     const NkDim *total = nk_known_values(g, nk_as_scalar(g, nk_in(op, TOTAL)));
     NkDim size = nk_size(of_rank(g, past, 4, "the cache"), 2);
-    NkDim growth = total ? nk_dim_max(nk_dim_sub(*total, size), nk_dim(0)) : nk_size(x, 2);
-    past = nk_pad(g, past, 2, nk_dim(0), growth, NK_PAD_CONSTANT, nk_like(g, past, 0));
+    past = nk_with_length(g, past, 2,
+                          total ? nk_dim_max(*total, size) : nk_dim_add(size, nk_size(x, 2)));
     return nk_scatter_elements(g, past, nk_broadcast(g, nk_cast(g, places, NK_I32), &x->shape), x,
                                2, 0);
 }
@@ -251,16 +251,14 @@ static NkNode *window_bias(NkGraph *g, NkOnnxOp *op, NkNode *places, NkNode *las
         allowed =
             NK_MAP(g, MUL, allowed,
                    NK_MAP(g, LESS, NK_MAP(g, SUB, places, nk_like(g, key, (double)window)), key));
-    if (bias)
-        bias = nk_pad(g, of_rank(g, bias, 4, "the bias"), 3, nk_dim(0),
-                      nk_dim_sub(keys, nk_size(bias, -1)), NK_PAD_CONSTANT, nk_like(g, bias, 0));
+    if (bias) bias = nk_with_length(g, of_rank(g, bias, 4, "the bias"), 3, keys);
     return either_or_sum(g, penalty(g, allowed, -INFINITY), bias);
 }
 
 /* A sink is one more key and value, both zero, whose score is all bias. */
 static NkNode *add_sinks(NkGraph *g, NkNode **qkv, NkNode *bias, NkNode *sinks) {
     for (int i = KEY; i <= VALUE; i++)
-        qkv[i] = nk_pad(g, qkv[i], 2, nk_dim(0), nk_dim(1), NK_PAD_CONSTANT, nk_like(g, qkv[i], 0));
+        qkv[i] = nk_with_length(g, qkv[i], 2, nk_dim_plus(nk_size(qkv[i], 2), 1));
     sinks = sinks ? nk_along(g, nk_cast(g, sinks, bias->element), 1, 4) : nk_like(g, bias, 0);
     NkShape shape = nk_broadcast_shape(g, &bias->shape, &sinks->shape), column = shape;
     column.dims[3] = nk_dim(1);
