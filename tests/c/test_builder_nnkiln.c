@@ -45,6 +45,9 @@
     {"Transpose", {t "[2,3] " a " 0 0 1 1 " b}, {t "[3,2] " a " 1 0 1 0 " b}}, \
     {"Transpose", {t "[2,2,2] " a " 0 1 0 0 1 1 " b}, {t "[2,2,2] " a " 1 0 0 0 1 1 " b}, \
      {NNKILN_INTS("perm", 0, 2, 1)}}
+/* For the types that ONNX's Resize takes. */
+#define MOVES_AND_RESIZE(t, a, b) MOVES(t, a, b), \
+    {"Resize", {t "[2] " a " " b, "-", "=f32[1] 2"}, {t "[4] " a " " a " " b " " b}}
 
 static const Case cases[] = {
     {"nnkiln.Relu6", {"f32[4] -1 0.5 6 7"}, {"f32[4] 0 0.5 6 6"}},
@@ -158,19 +161,19 @@ static const Case cases[] = {
     {"nnkiln.ResizeImage", {"f32[1,1,2,1] 0 6", "=i64[2] 4 1"}, {"f32[1,1,4,1] 0 1.5 4.5 6"}, {LINEAR, CENTRES}},
     {"nnkiln.ResizeImage", {"u8[1,1,1,2] 0 6", "=i64[2] 1 4"}, {"u8[1,1,1,4] 0 2 5 6"}, {LINEAR, CENTRES}},
 
-    MOVES("bool", "1", "0"),
-    MOVES("u8", "255", "3"),
-    MOVES("i8", "-128", "127"),
-    MOVES("u16", "65535", "3"),
-    MOVES("i16", "-32768", "32767"),
-    MOVES("u32", "4294967295", "16777217"),
-    MOVES("i32", "-2147483647", "16777217"),
-    MOVES("u64", "18446744073709551615", "9007199254740993"),
-    MOVES("i64", "-9223372036854775807", "9007199254740993"),
-    MOVES("f16", "-inf", "0.1"),
-    MOVES("bf16", "-inf", "0.1"),
-    MOVES("f32", "-inf", "0.1"),
-    MOVES("f64", "1e300", "0.1"),
+    MOVES_AND_RESIZE("bool", "1", "0"),
+    MOVES_AND_RESIZE("u8", "255", "3"),
+    MOVES_AND_RESIZE("i8", "-128", "127"),
+    MOVES_AND_RESIZE("u16", "65535", "3"),
+    MOVES_AND_RESIZE("i16", "-32768", "32767"),
+    MOVES_AND_RESIZE("u32", "4294967295", "16777217"),
+    MOVES_AND_RESIZE("i32", "-2147483647", "16777217"),
+    MOVES_AND_RESIZE("u64", "18446744073709551615", "9007199254740993"),
+    MOVES_AND_RESIZE("i64", "-9223372036854775807", "9007199254740993"),
+    MOVES_AND_RESIZE("f16", "-inf", "0.1"),
+    MOVES_AND_RESIZE("bf16", "-inf", "0.1"),
+    MOVES_AND_RESIZE("f32", "-inf", "0.1"),
+    MOVES_AND_RESIZE("f64", "1e300", "0.1"),
     MOVES("i4", "-8", "7"),
     MOVES("f8e4m3fn", "-448", "0.125"),
 };
