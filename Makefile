@@ -67,7 +67,7 @@ pretrained: models $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/python scripts/export_pretrained.py $(NNKILN_MODELS)/silero-vad/test.wav $(NNKILN_EXPORTED)
 
 operators: test-build
-	PYTHONPATH=build/release/python:tests $(PYTHON) scripts/write_operator_page.py
+	PYTHONPATH=build/release/python:tests:bench $(PYTHON) scripts/write_operator_page.py
 
 clean:
 	rm -rf build

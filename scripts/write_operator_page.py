@@ -37,7 +37,7 @@ def run_suite(engine: str) -> tuple[Counter[str], Counter[str]]:
         tests.update(keys)
         try:
             node_suite.run(case, engine)
-            passes.update(keys)
+            passes.update([] if name in node_suite.DISPUTED else keys)
         except nnkiln.Error:
             pass
     return tests, passes
@@ -57,7 +57,8 @@ def main() -> None:
 
     sections = [
         f"## Results\n\n{passes['']:,} of the {tests['']:,} node tests of ONNX {onnx.__version__} pass"
-        f" ({passes[''] / tests['']:.1%}), and the rest are refused. The counts below are of tests"
+        f" ({passes[''] / tests['']:.1%}). {len(node_suite.DISPUTED)} differ as described above, and the rest are refused."
+        " The counts below are of tests"
         " that hold one operator alone.",
         "## ONNX\n\n" + listed({name for name in known & standard if "." not in name}),
     ]

@@ -10,6 +10,7 @@ from onnx.backend.test.case.node import collect_testcases
 from onnx.backend.test.runner import Runner
 
 import nnkiln.backend
+from graphs import assert_close, run_ort
 
 TEXT_OPERATORS = {
     "ImageDecoder",
@@ -41,6 +42,23 @@ def may_be_refused(case):
     ) or any(port.type.tensor_type.elem_type == onnx.TensorProto.STRING for port in graph.input)
 
 
+def _exact_inverse_dft(case, x):
+    y = np.fft.ifft(x[..., 0].astype(np.float64) + 1j * x[..., 1], axis=1)
+    return np.stack([y.real, y.imag], -1).astype(np.float32)
+
+
+# The suite's expected values are not the operator's definition, so these have another reference.
+DISPUTED = {
+    # It counts what overhangs the padding as padding.
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": lambda case, x: (
+        run_ort(case.model.SerializeToString(), {"x": x})[0]
+    ),
+    # It has float32 rounding noise, above its own tolerance, where the true values are 0.
+    "test_dft_inverse": _exact_inverse_dft,
+    "test_dft_inverse_opset19": _exact_inverse_dft,
+}
+
+
 def _values(items):
     return [onnx.numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x for x in items]
 
@@ -60,5 +78,7 @@ def run(case, engine):
         actual, expected = _items(prepared.run(_values(inputs))), _items(_values(outputs))
         if expects_numpy_draws(case.name):
             assert [(x.shape, x.dtype) for x in actual] == [(x.shape, x.dtype) for x in expected]
+        elif case.name in DISPUTED:
+            assert_close(actual, [DISPUTED[case.name](case, inputs[0])])
         else:
             Runner.assert_similar_outputs(expected, actual, case.rtol, case.atol)

@@ -75,7 +75,7 @@ def test_a_branch_that_does_not_fit_fails_only_when_taken(start):
     x, flag = g.input(6, name="x"), g.input(value=True, name="flag")
     yes, no = subgraph(lambda s: [s.Reshape(x, [2, 3])]), subgraph(lambda s: [s.Reshape(x, [2, 4])])
     session = start(g.output(g.If(flag, then_branch=yes, else_branch=no)))
-    with pytest.raises(nnkiln.Error, match=r"branch cannot run.*Reshape|check in the model"):
+    with pytest.raises(nnkiln.Error, match=r"branch cannot run.*Reshape"):
         session.run(None, g.feed | {"flag": np.array(False)})
     assert np.array_equal(session.run(None, g.feed)[0], g.feed["x"].reshape(2, 3))
 

@@ -75,13 +75,13 @@ typedef struct nnkiln_tensor {
 
 /* What a port's tensor stands for in the source model. */
 typedef enum nnkiln_role {
-    NNKILN_TENSOR,
-    NNKILN_LABELS,       /* strings: each value is a position in `labels` */
-    NNKILN_STRING_KEYS,  /* maps: `labels` are the keys of the last axis */
-    NNKILN_INTEGER_KEYS, /* the same, with keys that are integers in decimal */
-    NNKILN_ITEM,         /* one tensor of a sequence; the name is SEQUENCE[POSITION] */
-    NNKILN_LIST,         /* a whole sequence, stacked along the first axis */
-    NNKILN_NONE          /* an empty optional */
+    NNKILN_ROLE_TENSOR,
+    NNKILN_ROLE_LABELS,       /* strings: each value is a position in `labels` */
+    NNKILN_ROLE_STRING_KEYS,  /* maps: `labels` are the keys of the last axis */
+    NNKILN_ROLE_INTEGER_KEYS, /* the same, with keys that are integers in decimal */
+    NNKILN_ROLE_ITEM,         /* one tensor of a sequence; the name is SEQUENCE[POSITION] */
+    NNKILN_ROLE_LIST,         /* a whole sequence, stacked along the first axis */
+    NNKILN_ROLE_NONE          /* an empty optional */
 } nnkiln_role;
 
 /* An input or output of a module. A dynamic dimension has size -1 and a name. */

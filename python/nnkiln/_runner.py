@@ -39,19 +39,9 @@ class Specializer:
     """Compiles on each new kind of call, and keeps the most recently used modules."""
 
     def __init__(
-        self,
-        source: Source,
-        inputs: list[Port],
-        start: Callable[[Module], Session],
-        *,
-        fix_shapes: bool,
+        self, source: Source, inputs: list[Port], start: Callable[[Module], Session]
     ) -> None:
-        self._source, self._inputs, self._start, self._fix_shapes = (
-            source,
-            inputs,
-            start,
-            fix_shapes,
-        )
+        self._source, self._inputs, self._start = source, inputs, start
         self._runners: dict[Hashable, tuple[Runner, frozenset[str]]] = {}
         self._pinned: frozenset[str] = frozenset()
         self._lock = Lock()
@@ -71,7 +61,7 @@ class Specializer:
         if self._source.state and self._runners:
             raise Error(f"{sorted(self._pinned)} cannot change while the session holds state")
         source = self._source
-        if self._fix_shapes:
+        if any(x.size == 0 for x in tensors.values()):
             source = replace(source, shapes={name: x.shape for name, x in tensors.items()})
         module = source.open(specialize=True, examples=tensors)
         taken = {port.name for port in ports_of(module, outputs=False)}

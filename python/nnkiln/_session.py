@@ -1,6 +1,7 @@
 """InferenceSession, which stands in for ONNX Runtime's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from ._module import Dims, Model, Pins, Shapes, Source, State
@@ -13,6 +14,9 @@ from ._ort_options import (
 )
 from ._ports import NodeArg, describe, ports_of
 from ._runner import Runner, Specializer
+
+
+FREE_BOUND = 10**9
 
 
 class InferenceSession:
@@ -41,24 +45,21 @@ class InferenceSession:
             threads = options.intra_op_num_threads or 1
         optimize &= options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
         dims = {**options.dimension_overrides, **(dims or {})}
-        source = Source(path_or_bytes, shapes or {}, dims, pins or {}, state or {}, optimize)
-        module = source.open(specialize=True)
         workers = threads
+        self._start: Callable[[Module], Session] = lambda m: Session(
+            m, engine == "c", target, workers
+        )
+        self._load(Source(path_or_bytes, shapes or {}, dims, pins or {}, state or {}, optimize))
 
-        def start(module: Module) -> Session:
-            return Session(module, engine == "c", target, workers)
-
-        deferred = module.needs_examples()
-        self._inputs = [
-            p
-            for p in ports_of(module, outputs=False)
-            if p.name not in {*source.pins, *source.state.values()}
-        ]
+    def _load(self, source: Source) -> None:
+        module = source.open(specialize=True)
+        self._runner = None if module.needs_examples() else Runner(module, self._start)
+        hidden = {*source.pins, *source.state.values()}
+        self._inputs = [p for p in ports_of(module, outputs=False) if p.name not in hidden]
         self._outputs = [p for p in ports_of(module, outputs=True) if p.name not in source.state]
-        self._runner = None if deferred else Runner(module, start)
-        self._specializer = Specializer(source, self._inputs, start, fix_shapes=not deferred)
+        self._specializer = Specializer(source, self._inputs, self._start)
         self._run = self._runner.run if self._runner else self._specializer.run
-        self._can_specialize = not (deferred or dims or module.is_stateful())
+        self._source = source
         self._positions = {port.name: i for i, port in enumerate(self.get_outputs())}
 
     def run(
@@ -71,8 +72,10 @@ class InferenceSession:
         feed = input_feed if type(input_feed) is dict else dict(input_feed)
         try:
             results = self._run(feed)
-        except Error as error:
-            results = self._run_empty(feed, error)
+        except Error:
+            if not self._allow_empty(feed):
+                raise
+            results = self._run(feed)
         if not output_names:
             return results
         try:
@@ -81,14 +84,21 @@ class InferenceSession:
             known = list(self._positions)
             raise Error(f"there is no output {missing}; the model has {known}") from None
 
-    def _run_empty(self, feed: dict[str, Any], error: Error) -> list[Any]:
-        """A free dimension is compiled to be at least 1, so an empty input gets its own module."""
-        if self._can_specialize and any(getattr(x, "size", 1) == 0 for x in feed.values()):
-            try:
-                return self._specializer.run(feed)
-            except Error:
-                pass
-        raise error
+    def _allow_empty(self, feed: dict[str, Any]) -> bool:
+        """A free dimension is compiled to be at least 1. Compiles again if this call has one at 0."""
+        empty = {
+            name
+            for port in self._inputs
+            for name, size in zip(
+                port.shape, getattr(feed.get(port.name), "shape", ()), strict=False
+            )
+            if size == 0 and isinstance(name, str) and name not in self._source.dims
+        }
+        if not empty or not self._runner or self._source.state:
+            return False
+        dims = dict.fromkeys(empty, (0, FREE_BOUND))
+        self._load(replace(self._source, dims={**self._source.dims, **dims}))
+        return True
 
     def reset(self) -> None:
         """Zero the state, empty its caches, and restart any random numbers."""

@@ -162,6 +162,7 @@ static const NkNative *load(const NkEmitter *e) {
     find_function(context, *handle, "native_init", &native->init);
     find_function(context, *handle, "model_set_parallel_for", &native->set_parallel_for);
     find_function(context, *handle, "model_set_allocator", &native->set_allocator);
+    find_function(context, *handle, "model_failure", &native->failure);
     find_function(context, *handle, "model_reset", &native->reset);
     find_function(context, *handle, "native_run", &native->run);
     return native;

@@ -41,9 +41,9 @@ static const char **save_outputs(NkContext *context, const Session *session, con
 }
 
 static const char *label_at(const nnkiln_port *port, const nnkiln_tensor *tensor, int64_t index) {
-    double position = port->role == NNKILN_LABELS ? element_at(tensor, index)
-                      : port->label_count         ? (double)(index % port->label_count)
-                                                  : -1;
+    double position = port->role == NNKILN_ROLE_LABELS ? element_at(tensor, index)
+                      : port->label_count              ? (double)(index % port->label_count)
+                                                       : -1;
     return position >= 0 && position < port->label_count ? port->labels[(int)position] : NULL;
 }
 

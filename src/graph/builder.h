@@ -69,7 +69,10 @@ NkNode *nk_pad(NkGraph *g, NkNode *x, int axis, NkDim before, NkDim after, NkPad
                NkNode *value);
 
 /* elementwise.c */
+/* Rounding to half precision may be skipped, if the value is widened again. */
 NkNode *nk_cast(NkGraph *g, NkNode *x, NkElement element);
+/* A cast that the model asks for, which always rounds. */
+NkNode *nk_cast_exactly(NkGraph *g, NkNode *x, NkElement element);
 /* Casts to an integer or narrow floating-point type, clamping to its finite range first. */
 NkNode *nk_saturate_to(NkGraph *g, NkNode *x, NkElement element);
 /* The same bits as another type of the same size. */

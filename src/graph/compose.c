@@ -47,10 +47,7 @@ NkNode *nk_stack(NkGraph *g, NkNode *const *inputs, int count, int axis) {
 
 NkNode *nk_round_to(NkGraph *g, NkNode *x, NkElement element) {
     if (nk_is_real(element) || x->element == element) return nk_cast(g, x, element);
-    bool is_signed =
-        element == NK_I8 || element == NK_I16 || element == NK_I32 || element == NK_I64;
-    double end = ldexp(1, 8 * nk_element_bytes(element) - is_signed);
-    return nk_cast(g, nk_clamp(g, NK_MAP(g, ROUND, x), is_signed ? -end : 0, end - 1), element);
+    return nk_saturate_to(g, NK_MAP(g, ROUND, x), element);
 }
 
 NkNode *nk_linear_weight(NkGraph *g, NkNode *distance) {

@@ -5,8 +5,30 @@ static bool is_comparison(const NkNode *x) {
     return x->op == NK_OP_map && x->function >= NK_FN_EQUAL && x->function <= NK_FN_LESS_EQUAL;
 }
 
+/* The float32 value that a half-precision result was narrowed from, seen through any views of it.
+ * Using that keeps a chain of such operators in float32, where it fuses and loses less. */
+static NkNode *before_narrowing(NkGraph *g, const NkNode *x, int depth) {
+    if (x->op == NK_OP_cast) return x->inputs[0]->element == NK_F32 ? x->inputs[0] : NULL;
+    NkNode *wide = depth && (x->op == NK_OP_view || x->op == NK_OP_reshape)
+                       ? before_narrowing(g, x->inputs[0], depth - 1)
+                       : NULL;
+    if (!wide) return NULL;
+    return x->op == NK_OP_view ? nk_view(g, wide, *x->view, &x->shape)
+                               : nk_reshape(g, wide, &x->shape);
+}
+
+NkNode *nk_cast_exactly(NkGraph *g, NkNode *x, NkElement element) {
+    NkNode *result = nk_cast(g, x, element);
+    bool narrows = result != x && (element == NK_F16 || element == NK_BF16);
+    return narrows ? nk_bitcast(g, result, element) : result; // which hides the wide value
+}
+
 NkNode *nk_cast(NkGraph *g, NkNode *x, NkElement element) {
     if (x->element == element) return x;
+    NkNode *wide = element == NK_F32 && (x->element == NK_F16 || x->element == NK_BF16)
+                       ? before_narrowing(g, x, 4)
+                       : NULL;
+    if (wide) return wide;
     NkNode *source = x->op == NK_OP_cast ? x->inputs[0] : NULL;
     if (source && x->element == NK_BOOL && is_comparison(source))
         return nk_cast(g, source, element);

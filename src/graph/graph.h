@@ -87,7 +87,8 @@ struct NkGraph {
     NkTable required;
     int region, region_count; /* code that may not run is in a region other than 0 */
     int label_count;
-    bool sealed; /* rewrites add no requirements */
+    int64_t fold_allowance; /* more elements that folding one node may add */
+    bool sealed;            /* rewrites add no requirements */
 
     const char *wanted_input;               /* after a failure: an input whose value would help */
     NK_LIST(NkSourceTensor) source_tensors; /* in order, without constants */

@@ -36,11 +36,11 @@ NkNode *nk_clone(NkGraph *g, const NkNode *node, int extra) {
     return copy;
 }
 
-static bool should_fold(const NkNode *node) {
+static bool should_fold(const NkGraph *g, const NkNode *node) {
     bool computes = node->op < NK_OP_input || node->op == NK_OP_concat ||
                     node->op == NK_OP_reshape || node->op == NK_OP_conv_transpose;
     if (!computes || !nk_is_static(&node->shape)) return false;
-    int64_t allowance = FOLD_ALLOWANCE;
+    int64_t allowance = FOLD_ALLOWANCE + g->fold_allowance;
     for (int i = 0; i < node->input_count; i++) {
         if (!nk_is_constant(node->inputs[i])) return false;
         allowance +=
@@ -50,7 +50,7 @@ static bool should_fold(const NkNode *node) {
 }
 
 NkNode *nk_finish(NkGraph *g, NkNode *node) {
-    if (should_fold(node)) {
+    if (should_fold(g, node)) {
         void *data = nk_allocate(g->context, (size_t)nk_elements(&node->shape).constant,
                                  (size_t)nk_element_bytes(node->element));
         g->evaluate(g, node, data);

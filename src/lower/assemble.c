@@ -73,11 +73,13 @@ static void assemble_layer(NkLowering *l, const NkDraft *draft, int time) {
                 output->index, NULL);
     output->reserved = true;
     NkInstruction instruction = with_operands(l, draft);
+    NK_PUSH(l->context, l->layer_times, time);
     NK_PUSH(l->context, l->program->body, instruction);
 }
 
 /* Copies a number into its symbol's slot, then clamps it to the range that the compiler assumed. */
 static void assemble_read(NkLowering *l, const NkDraft *draft) {
+    NK_PUSH(l->context, l->layer_times, (int)(draft - l->drafts.items));
     NkScalar slot = nk_symbol_slot(l, draft->effect->symbol);
     NkRange range = nk_dim_range(draft->effect->symbol);
     NkInstruction copy = with_operands(l, draft);
@@ -125,9 +127,9 @@ static NkPort port_of(NkLowering *l, const char *name, const NkNode *node, nnkil
                 nk_dim_is_late(size) ? "data-dependent" : nk_dim_text(l->context, size);
     }
     if (!labels) return port;
-    port.info.role = !labels->are_keys      ? NNKILN_LABELS
-                     : labels->are_integers ? NNKILN_INTEGER_KEYS
-                                            : NNKILN_STRING_KEYS;
+    port.info.role = !labels->are_keys      ? NNKILN_ROLE_LABELS
+                     : labels->are_integers ? NNKILN_ROLE_INTEGER_KEYS
+                                            : NNKILN_ROLE_STRING_KEYS;
     port.info.labels = labels->names, port.info.label_count = labels->count;
     return port;
 }
@@ -148,7 +150,7 @@ static void assemble_ports(NkLowering *l) {
     for (int i = 0; i < g->inputs.count; i++) {
         const NkNode *input = g->inputs.items[i];
         NK_PUSH(l->context, l->program->inputs,
-                port_of(l, input->name, input, NNKILN_TENSOR, NULL));
+                port_of(l, input->name, input, NNKILN_ROLE_TENSOR, NULL));
     }
     for (int i = 0; i < g->outputs.count; i++) {
         const NkOutputPort *output = &g->outputs.items[i];

@@ -97,23 +97,36 @@ static void lower_nodes(NkLowering *l) {
     nk_update_states(l);
 }
 
-static NkProgram *lower_graph(NkContext *context, const NkGraph *g) {
+static NkLowering lower_graph(NkContext *context, const NkGraph *g, const int64_t *scratch) {
     NkLowering l = {context, g, NK_NEW(context, NkProgram, 1),
                     .states = NK_NEW(context, NkNodeState, g->nodes.count),
                     .results = NK_NEW(context, NkValue, g->outputs.count)};
-    l.code = &l.program->shape_code;
+    l.code = &l.program->shape_code, l.scratch = scratch;
     nk_lower_symbols(&l);
     nk_assign_layouts(&l);
     lower_nodes(&l);
     nk_plan_memory(&l);
     nk_assemble(&l);
     nk_verify_program(context, l.program);
-    return l.program;
+    return l;
 }
 
+static int64_t arena_of(const NkExecutable *e) { return nk_arena_bytes(e, e->typical_slots, 1); }
+
+/* Scratch depends on the kernels, which are chosen later. So a first plan finds what one target
+ * needs, and a second, which leaves room for that, is kept if it is smaller. */
 const NkProgram *nk_lower(NkGraph *g) {
     nk_tidy(g);
-    return lower_graph(g->context, g);
+    NkLowering first = lower_graph(g->context, g, NULL);
+    if (first.program->tensor_bytes.in_slot) return first.program;
+    const NkExecutable *e = nk_prepare(g->context, first.program, nk_targets);
+    if (arena_of(e) == first.program->tensor_bytes.value) return first.program;
+    int64_t *scratch = NK_NEW(g->context, int64_t, first.drafts.count);
+    for (int i = 0; i < first.layer_times.count; i++)
+        scratch[first.layer_times.items[i]] = nk_scratch_bytes(&e->layers[i].plan, 1);
+    const NkProgram *second = lower_graph(g->context, g, scratch).program;
+    return arena_of(nk_prepare(g->context, second, nk_targets)) < arena_of(e) ? second
+                                                                              : first.program;
 }
 
 typedef struct Folding {
@@ -135,7 +148,7 @@ static void fold(NkContext *context, void *data) {
                                            &NK_SHAPE(nk_elements(&node->shape)), &node, 1)});
     NK_PUSH(context, g.nodes, g.outputs.items[0].node);
     nk_tidy(&g);
-    nk_evaluate(context, lower_graph(context, &g), folding->result);
+    nk_evaluate(context, lower_graph(context, &g, NULL).program, folding->result);
 }
 
 static void evaluate(NkGraph *g, NkNode *node, void *result) {

@@ -15,7 +15,7 @@ struct NkBuffer {
     NkBuffer *host;   /* a dead buffer that this one takes over */
     NkScalar offset;
     bool is_variable; /* its assignments reserve its memory */
-    bool is_state, reserved;
+    bool is_state, is_scratch, reserved;
 };
 
 /* A tensor in memory. */
@@ -49,6 +49,8 @@ typedef struct NkLowering {
     NkProgram *program;
     NkNodeState *states; /* by node id */
     NK_LIST(NkDraft) drafts;
+    const int64_t *scratch;      /* if known, what to leave room for at each draft */
+    NK_LIST(int) layer_times;    /* the draft that each layer came from */
     NkValue *results;            /* for each output whose shape depends on data */
     NK_LIST(NkBuffer *) buffers; /* those in the arena */
     NkTable constants, slots;

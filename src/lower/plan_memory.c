@@ -156,7 +156,10 @@ static void assign_static(NkLowering *l, Block **blocks, int count) {
             l->drafts.items[i].instruction.needed_bytes = l->program->state_bytes;
     for (int i = 0; i < count; i++) {
         NkBuffer *buffer = blocks[i]->buffer;
+        if (buffer->is_scratch) continue; // it leaves a hole
         buffer->offset.value = blocks[i]->best_offset;
+        l->program->tensor_bytes.value =
+            nk_size_max(l->program->tensor_bytes.value, buffer->offset.value + blocks[i]->size);
         for (int time = buffer->first; time <= buffer->last && time < l->drafts.count; time++) {
             NkInstruction *instruction = &l->drafts.items[time].instruction;
             int64_t *top = &instruction->live_bytes.value, hole = buffer->offset.value - *top;
@@ -201,8 +204,18 @@ static bool all_bounded(const NkLowering *l) {
     return true;
 }
 
+static void add_scratch(NkLowering *l) {
+    for (int time = 0; l->scratch && time < l->drafts.count; time++) {
+        NkBuffer room = {NK_IN_ARENA, .bytes = nk_dim(l->scratch[time]), .first = time,
+                         .last = time, .is_scratch = true};
+        if (l->scratch[time])
+            NK_PUSH(l->context, l->buffers, nk_duplicate(l->context, &room, sizeof room));
+    }
+}
+
 void nk_plan_memory(NkLowering *l) {
     find_lifetimes(l);
+    add_scratch(l);
     Block *storage = NK_NEW(l->context, Block, l->buffers.count),
           **blocks = NK_NEW(l->context, Block *, l->buffers.count);
     bool bounded = all_bounded(l);
@@ -228,7 +241,7 @@ void nk_plan_memory(NkLowering *l) {
         nk_fail(l->context, NNKILN_UNSUPPORTED, "at their bounds the tensors take more than 1 TiB");
     for (int i = 0; i < count; i++) blocks[i]->offset = blocks[i]->best_offset;
     if (count) qsort(blocks, (size_t)count, sizeof(Block *), by_offset);
-    l->program->tensor_bytes.value = best;
+    l->program->tensor_bytes.value = l->program->state_bytes;
     (bounded ? assign_static : assign_dynamic)(l, blocks, count);
     for (int i = 0; i < l->buffers.count; i++)
         l->buffers.items[i]->offset = root_of(l->buffers.items[i])->offset;

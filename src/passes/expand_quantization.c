@@ -16,8 +16,10 @@ static NkNode *parameter(NkGraph *g, const NkNode *quantized, int input, NkEleme
 
 static NkNode *quantize(NkGraph *g, const NkNode *node) {
     NkElement real = node->inputs[1]->element;
-    NkNode *x = nk_cast(
-        g, NK_MAP(g, DIV, nk_cast(g, node->inputs[0], real), parameter(g, node, 1, real)), NK_F32);
+    NkNode *x =
+        nk_cast(g, NK_MAP(g, DIV, nk_cast(g, node->inputs[0], real), parameter(g, node, 1, real)),
+                real == NK_F32 ? real : NK_F64);
+    x = nk_cast(g, x, NK_F32);
     if (!nk_is_real(node->element))
         x = nk_map(g, node->index == NK_ROUND_HALF_AWAY ? NK_FN_ROUND_AWAY : NK_FN_ROUND, &x, 1);
     x = NK_MAP(g, ADD, x, parameter(g, node, 2, NK_F32));
@@ -36,6 +38,8 @@ static NkNode *dequantize(NkGraph *g, NkNode *node, void *state) {
     if (node->op != NK_OP_dequantize) return NULL;
     NkNode *source = node->inputs[0],
            *stored = source->op == NK_OP_annotate ? source->inputs[0] : source;
+    // Block scales grow to the size of the weights on the way.
+    g->fold_allowance = nk_is_constant(stored) ? nk_elements(&stored->shape).constant : 0;
     NkNode *centred = NK_MAP(g, SUB, nk_cast(g, stored, NK_F32), parameter(g, source, 2, NK_F32));
     return nk_cast(g, NK_MAP(g, MUL, centred, parameter(g, source, 1, NK_F32)), node->element);
 }
@@ -54,6 +58,7 @@ void nk_expand_quantization(NkGraph *g) {
     for (int i = 0; i < g->nodes.count; i++) any |= g->nodes.items[i]->quantization != NULL;
     if (!any) return;
     nk_rewrite(g, dequantize, NULL);
+    g->fold_allowance = 0;
     nk_rewrite(g, expand, NULL);
     nk_rewrite(g, refold, NULL);
 }

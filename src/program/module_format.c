@@ -117,7 +117,7 @@ static void code_port(Codec *c, NkPort *port) {
         CODE(c, port->info.shape[i], port->sizes[i].in_slot ? -1 : port->sizes[i].value);
         if (port->sizes[i].in_slot) code_text(c, &port->info.dimension_names[i]);
     }
-    CODE_INDEX(c, port->info.role, NNKILN_NONE);
+    CODE_INDEX(c, port->info.role, NNKILN_ROLE_NONE);
     CODE_ARRAY(c, port->info.labels, port->info.label_count, INT_MAX, code_text);
     CODE_INDEX(c, port->info.data_dependent, 1);
     if (port->info.data_dependent) code_operand(c, &port->location);

@@ -25,6 +25,7 @@ typedef struct NkNative {
     size_t (*arena_bytes)(const int64_t *symbols);
     void (*init)(void *arena, const char *weights);
     void (*reset)(void *arena);
+    const char *(*failure)(const void *arena);
     void (*set_parallel_for)(void *arena, nnkiln_parallel_for function, void *context);
     void (*set_allocator)(void *arena, nnkiln_allocator function, void *context);
     int (*run)(void *arena, const int64_t *symbols, char *const *ports);

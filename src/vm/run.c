@@ -139,6 +139,9 @@ static nnkiln_status run_native(nnkiln_instance *instance, nnkiln_error *error) 
     NkOutcome outcome = (NkOutcome)instance->model->native->run(
         instance->bases[NK_BASE_ARENA], instance->slots, instance->bases + NK_BASE_PORTS);
     if (!outcome) return NNKILN_OK;
+    if (outcome == NK_FAILED_CHECK)
+        return nk_report(error, NNKILN_BAD_INPUT, "%s",
+                         instance->model->native->failure(instance->bases[NK_BASE_ARENA]));
     return nk_report(error, outcome == NK_NO_MEMORY ? NNKILN_OUT_OF_MEMORY : NNKILN_BAD_INPUT,
                      "%s; the vm engine names the node", nk_outcome_text(outcome));
 }

@@ -229,7 +229,7 @@ static void checks_fail_the_run(void **state) {
             {NNKILN_F32, 2, {2, 3}, numbers}, {NNKILN_BOOL, .data = &p}, {NNKILN_BOOL, .data = &q}};
         load(generated);
         assert_int_not_equal(run(inputs, result), NNKILN_OK);
-        expect_message(generated ? "a check in the model failed" : "p must hold");
+        expect_message("p must hold");
         p = true, q = false;
         assert_int_not_equal(run(inputs, result), NNKILN_OK);
         q = true;

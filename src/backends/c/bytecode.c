@@ -9,10 +9,21 @@ const char *nk_c_scalar(const NkEmitter *e, NkScalar scalar) {
 typedef struct Translation {
     const NkEmitter *e;
     NkText *text;
-    const char *failure; /* what a check that fails does */
+    bool in_body;
     const char *stack[NK_STACK_DEPTH + 1];
     int depth;
 } Translation;
+
+static void translate_check(const Translation *t, const char *value, const char *message) {
+    NkText literal = nk_text(t->e->context);
+    nk_print_literal(&literal, message, strlen(message));
+    if (t->in_body)
+        nk_print(t->text, "    if (%s != 0) return state->failure = %s, NK_FAILED_CHECK;\n", value,
+                 literal.data);
+    else
+        nk_print(t->text, "    valid &= %s == 0; /* \"%s\" */\n", value,
+                 nk_c_comment(t->e->context, message));
+}
 
 static void translate(Translation *t, const NkInstruction *instruction) {
     const NkOpInfo *info = nk_op_info(instruction->op);
@@ -26,10 +37,7 @@ static void translate(Translation *t, const NkInstruction *instruction) {
             nk_c_scalar(t->e, (NkScalar){immediate, instruction->op == NK_OP_load});
         break;
     case NK_OP_store: nk_print(t->text, "    slot[%lld] = %s;\n", immediate, top); break;
-    case NK_OP_check:
-        nk_print(t->text, "    if (%s != 0) %s; /* \"%s\" */\n", top, t->failure,
-                 nk_c_comment(t->e->context, instruction->name));
-        break;
+    case NK_OP_check: translate_check(t, top, instruction->name); break;
     case NK_OP_jump: nk_print(t->text, "    goto at%lld;\n", immediate); break;
     case NK_OP_jump_unless:
         nk_print(t->text, "    if (%s == 0) goto at%lld;\n", top, immediate);
@@ -60,7 +68,7 @@ static void print_layers(const NkEmitter *e, NkText *text, int first) {
 
 void nk_emit_body(NkEmitter *e, NkText *text) {
     NkInstructions body = e->program->body;
-    Translation t = {e, text, .failure = "return NK_FAILED_CHECK"};
+    Translation t = {e, text, .in_body = true};
     bool *is_target = NK_NEW(e->context, bool, body.count + 1);
     for (int i = 0; i < body.count; i++)
         if (body.items[i].op == NK_OP_jump || body.items[i].op == NK_OP_jump_unless)
@@ -84,7 +92,7 @@ void nk_emit_body(NkEmitter *e, NkText *text) {
 
 static void print_evaluation(NkEmitter *e, NkText *text) {
     const NkProgram *program = e->program;
-    Translation t = {e, text, .failure = "valid = false"};
+    Translation t = {e, text, .in_body = false};
     int64_t scratch = 0;
     for (int i = 0; i < e->executable->layer_count; i++)
         scratch =

@@ -4,7 +4,7 @@
 static void print_state(NkEmitter *e, NkText *text) {
     const NkProgram *program = e->program;
     nk_print(text, "/* The start of the arena. */\ntypedef struct {\n    const NkCode *code;\n    "
-                   "const char *weights;\n    NkThreads threads;\n");
+                   "const char *weights;\n    NkThreads threads;\n    const char *failure;\n");
     if (nk_has_slots(e))
         nk_print(text,
                  "    bool bound;\n    int64_t symbols[%d]; /* for the next run */\n    int64_t "
@@ -33,6 +33,9 @@ static void print_labels(const NkEmitter *e, NkText *text) {
 }
 
 static void print_reset(const NkEmitter *e, NkText *text) {
+    nk_code(e, text,
+            "const char *$_failure(const void *arena) { return ((const NkState *)arena)->failure; "
+            "}\n\n");
     nk_code(e, text, "void $_reset(void *arena) {\n    (void)arena;\n");
     if (e->program->state_bytes)
         nk_print(text, "    memset((char *)arena + %lld, 0, %lld);\n",

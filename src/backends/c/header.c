@@ -45,13 +45,13 @@ static void name_dimensions(NkEmitter *e) {
 }
 
 static void describe_labels(const NkEmitter *e, NkText *text, const nnkiln_port *port, int index) {
-    if (port->role == NNKILN_LIST)
+    if (port->role == NNKILN_ROLE_LIST)
         nk_print(text, "/* It is a sequence, stacked along the first axis. */\n");
-    if (port->role == NNKILN_NONE) nk_print(text, "/* It is an empty optional. */\n");
+    if (port->role == NNKILN_ROLE_NONE) nk_print(text, "/* It is an empty optional. */\n");
     if (!port->label_count) return;
     nk_code(e, text, "/* %s */\nextern const char *const $_output%d_labels[%d];\n",
-            port->role == NNKILN_LABELS ? "Each value is a position in this table."
-                                        : "These name the positions of the last axis.",
+            port->role == NNKILN_ROLE_LABELS ? "Each value is a position in this table."
+                                             : "These name the positions of the last axis.",
             index, port->label_count);
 }
 
@@ -175,7 +175,8 @@ void nk_emit_header(NkEmitter *e) {
     nk_code(e, text, "/* Returns @_OK, which is 0, or one of the other statuses. */\n");
     nk_print_run_signature(e, text);
     nk_code(e, text,
-            ";\n\n"
+            ";\n/* After @_FAILED_CHECK, which check it was. */\nconst char *$_failure(const void "
+            "*arena);\n\n"
             "/* After $_init, lets runs use up to @_THREADS threads (set by --threads). `function` "
             "must\n"
             " * call task(data, i) once for each i below `count`, and return when all have "

@@ -16,7 +16,7 @@ static const char *dimension_name(NkContext *context, NkBytes dimension) {
                : NULL;
 }
 
-/* A sequence has role NNKILN_LIST, and the type of its items. */
+/* A sequence has role NNKILN_ROLE_LIST, and the type of its items. */
 typedef struct Declaration {
     nnkiln_port port;
     bool optional;
@@ -44,7 +44,7 @@ static Declaration read_declaration(NkContext *context, NkBytes value_info) {
     if ((d.optional = wrapper.number)) type = nk_find_field(context, wrapper.bytes, 1).bytes;
     wrapper = nk_find_field(context, type, SEQUENCE);
     if (wrapper.number)
-        type = nk_find_field(context, wrapper.bytes, 1).bytes, d.port.role = NNKILN_LIST;
+        type = nk_find_field(context, wrapper.bytes, 1).bytes, d.port.role = NNKILN_ROLE_LIST;
     type = nk_find_field(context, type, TENSOR).bytes;
     d.port.element = (nnkiln_element)(nk_find_field(context, type, 1).value & UINT8_MAX);
     read_shape(context, type, &d.port);
@@ -65,7 +65,8 @@ typedef NK_LIST(NkDeclaredInput) DeclaredInputs;
 static void add_tensors(NkInputs *inputs, Declaration d, DeclaredInputs *declared) {
     NkContext *context = inputs->graph->context;
     const nnkiln_options *options = inputs->options;
-    bool is_list = d.port.role == NNKILN_LIST, may_be_absent = d.optional && options->specialize;
+    bool is_list = d.port.role == NNKILN_ROLE_LIST,
+         may_be_absent = d.optional && options->specialize;
     if (!d.port.element)
         nk_fail(context, NNKILN_UNSUPPORTED,
                 "only tensors, their sequences and optionals are supported");
@@ -87,7 +88,7 @@ static void add_tensors(NkInputs *inputs, Declaration d, DeclaredInputs *declare
 static NkNode *input_value(NkGraph *g, Declaration d, const NkDeclaredInput *tensors, int count) {
     NkNode **items = NK_NEW(g->context, NkNode *, count);
     for (int i = 0; i < count; i++) items[i] = tensors[i].node;
-    if (d.port.role != NNKILN_LIST && count) return items[0];
+    if (d.port.role != NNKILN_ROLE_LIST && count) return items[0];
     return nk_sequence(g, d.optional && !count ? NK_NOTHING : NK_LISTED, (NkElement)d.port.element,
                        items, count);
 }
@@ -131,13 +132,14 @@ static void add_output(NkGraph *g, const char *name, NkNode *value) {
         for (int i = 0; i < value->input_count; i++)
             NK_PUSH(g->context, g->outputs,
                     (NkOutputPort){nk_format(g->context, "%s[%d]", name, i), value->inputs[i],
-                                   .role = NNKILN_ITEM});
+                                   .role = NNKILN_ROLE_ITEM});
     } else {
         NkNode *stack = value->input_count ? value->inputs[0]
                                            : nk_filled(g, value->element, &NK_SHAPE(nk_dim(0)), 0);
         NK_PUSH(g->context, g->outputs,
                 (NkOutputPort){name, stack,
-                               .role = value->index == NK_NOTHING ? NNKILN_NONE : NNKILN_LIST});
+                               .role = value->index == NK_NOTHING ? NNKILN_ROLE_NONE
+                                                                  : NNKILN_ROLE_LIST});
     }
 }
 

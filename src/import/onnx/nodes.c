@@ -10,7 +10,7 @@ enum {
     FUNCTION_DEFAULT,
     FUNCTION_OVERLOAD = 13
 };
-enum { ATTRIBUTE_GRAPH = 6, ATTRIBUTE_REFERENCE = 21 };
+enum { ATTRIBUTE_GRAPH = 6, ATTRIBUTE_REFERENCE = 21, TENSOR_NAME = 8 };
 /* Functions and unrolled loops count each time that they are expanded. */
 enum { MAX_NESTING = 64, MAX_NODES = 1 << 20 };
 
@@ -237,13 +237,33 @@ static bool is_in(const NkOnnxOperator *family, const NkOnnxOperator *row) {
     return family == row;
 }
 
+/* Strings are positions in a table, so only operators that know that, or that merely move the
+ * elements of their first input, may take them. Returns the labels that the outputs inherit. */
+static const NkLabels *inherited_labels(NkOnnxOp *op) {
+    static const char movers[] = " Cast Expand Flatten Gather GatherElements GatherND Reshape "
+                                 "Slice Split Squeeze Tile Transpose Unsqueeze ";
+    static const char readers[] = " Identity Shape Size ";
+    const char *type = nk_format(op->g->context, " %s ", op->node->type);
+    bool moves = strstr(movers, type) &&
+                 (strcmp(op->node->type, "Cast") != 0 || nk_int(op, "to", 0) == NK_ONNX_STRING);
+    if (strstr(readers, type) || !strcmp(op->node->domain, "ai.onnx.ml")) return NULL;
+    for (int i = moves; i < op->input_count; i++)
+        if (op->inputs[i] && op->inputs[i]->labels)
+            NK_UNSUPPORTED(op->g, "strings are not supported here");
+    return moves && nk_optional(op, 0) ? op->inputs[0]->labels : NULL;
+}
+
 static void call_operator(NkOnnxOp *op, const NkOnnxOperator *row) {
     for (int i = 0; i < op->input_count; i++)
         if (nk_is_sequence(op->inputs[i]) && !is_in(nk_onnx_sequences, row) &&
             !is_in(nk_onnx_control, row))
             NK_INVALID(op->g, "input %d must be a tensor", i);
     op->variant = row->variant;
-    op->outputs[0] = row->import(op->g, op);
+    const NkLabels *labels = inherited_labels(op);
+    op->outputs[0] =
+        labels && !strcmp(op->node->type, "Cast") ? op->inputs[0] : row->import(op->g, op);
+    for (int i = 0; labels && i < op->output_count; i++)
+        if (op->outputs[i]) op->outputs[i] = nk_labelled(op->g, op->outputs[i], *labels);
     for (int i = 0; i < op->node->attributes.count; i++)
         if (!op->node->attributes.items[i].read)
             NK_UNSUPPORTED(op->g, "attribute '%s' is not supported",
@@ -286,12 +306,11 @@ void nk_import_initializers(NkScope *scope, NkBytes graph) {
         if (field.number == NK_GRAPH_SPARSE_INITIALIZER)
             nk_define(scope,
                       text_at(context_of(scope),
-                              nk_find_field(context_of(scope), field.bytes, 1).bytes, 8),
+                              nk_find_field(context_of(scope), field.bytes, 1).bytes, TENSOR_NAME),
                       nk_sparse_constant(importer->g, field.bytes, &importer->external));
         if (field.number != NK_GRAPH_INITIALIZER) continue;
-        NkOnnxTensor tensor =
-            nk_read_onnx_tensor(context_of(scope), field.bytes, &importer->external);
-        nk_define(scope, tensor.name, nk_constant_of(importer->g, tensor.value));
+        nk_define(scope, text_at(context_of(scope), field.bytes, TENSOR_NAME),
+                  nk_onnx_constant(importer->g, field.bytes, &importer->external));
     }
 }
 

@@ -145,6 +145,23 @@ NkNode *nk_constant_of(NkGraph *g, nnkiln_tensor tensor) {
     return nk_constant(g, (NkElement)tensor.element, &shape, tensor.data);
 }
 
+NkNode *nk_onnx_constant(NkGraph *g, NkBytes message, NkExternalData *external) {
+    enum { DIMS = 1, DATA_TYPE, STRING_DATA = 6 };
+    if (nk_find_field(g->context, message, DATA_TYPE).value != NK_ONNX_STRING)
+        return nk_constant_of(g, nk_read_onnx_tensor(g->context, message, external).value);
+    NkProtoNumbers dims = nk_repeated(g->context, message, DIMS, NK_VARINT);
+    NkStrings strings = {0};
+    NK_EACH_FIELD(g->context, message, field) {
+        if (field.number == STRING_DATA)
+            NK_PUSH(g->context, strings, nk_field_text(g->context, field));
+    }
+    if (dims.count > NNKILN_MAX_RANK)
+        NK_UNSUPPORTED(g, "rank %d exceeds the limit of %d", dims.count, NNKILN_MAX_RANK);
+    NkShape shape = nk_static_shape((const int64_t *)dims.items, dims.count);
+    return nk_labelled(g, nk_reshape(g, nk_iota(g, nk_dim(strings.count)), &shape),
+                       (NkLabels){strings.items, .count = strings.count});
+}
+
 NkNode *nk_sparse_constant(NkGraph *g, NkBytes message, NkExternalData *external) {
     enum { VALUES = 1, INDICES, DIMS };
     NkNode *values = nk_constant_of(
@@ -172,10 +189,8 @@ NkNode *nk_tensor_attribute(NkOnnxOp *op, const char *name) {
     NkContext *context = op->g->context;
     const NkBytes *message = typed_attribute(op, name, ATTRIBUTE_TENSOR);
     if (!message) return NULL;
-    return nk_constant_of(
-        op->g, nk_read_onnx_tensor(
-                   context, nk_find_field(context, *message, ATTRIBUTE_TENSOR).bytes, op->external)
-                   .value);
+    return nk_onnx_constant(op->g, nk_find_field(context, *message, ATTRIBUTE_TENSOR).bytes,
+                            op->external);
 }
 
 static _Noreturn void needs_value(const NkOnnxOp *op, int index) {

@@ -5,6 +5,8 @@
 #include "import/onnx/onnx.h"
 #include "import/onnx/protobuf.h"
 
+enum { NK_ONNX_STRING = 8 };
+
 typedef struct NkScope NkScope;
 
 typedef struct NkOnnxAttribute {
@@ -47,7 +49,8 @@ typedef struct NkOnnxOperator {
     X(indexing)                                                                                    \
     X(products)                                                                                    \
     X(windows)                                                                                     \
-    X(resize) X(reductions) X(normalization) X(recurrent) X(quantization) X(control) X(sequences)  \
+    X(resize)                                                                                      \
+    X(reductions) X(normalization) X(recurrent) X(quantization) X(control) X(sequences)            \
         X(selection) X(random) X(attention) X(sampling) X(signal) X(losses) X(integer) X(ml)       \
             X(trees) X(microsoft) X(microsoft_attention) X(microsoft_quantized) X(nnkiln)
 #define NK_ROW(family) extern const NkOnnxOperator nk_onnx_##family[];
@@ -95,6 +98,8 @@ NkIntegers nk_ints(NkOnnxOp *op, const char *name);
 NkReals nk_floats(NkOnnxOp *op, const char *name);
 NkStrings nk_strings(NkOnnxOp *op, const char *name);
 NkNode *nk_tensor_attribute(NkOnnxOp *op, const char *name);
+/* Strings become labelled positions. */
+NkNode *nk_onnx_constant(NkGraph *g, NkBytes message, NkExternalData *external);
 NkNode *nk_sparse_constant(NkGraph *g, NkBytes message, NkExternalData *external);
 NkNode *nk_constant_of(NkGraph *g, nnkiln_tensor tensor);
 

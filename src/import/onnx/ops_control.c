@@ -27,8 +27,8 @@ static NkNodes else_branch(NkGraph *g, void *op) {
 }
 
 static bool same_kind(const NkNode *a, const NkNode *b) {
-    if (nk_is_sequence(a) != nk_is_sequence(b) || a->element != b->element ||
-        a->shape.rank != b->shape.rank)
+    if (a->labels || b->labels || nk_is_sequence(a) != nk_is_sequence(b) ||
+        a->element != b->element || a->shape.rank != b->shape.rank)
         return false;
     for (int i = 0; nk_is_sequence(a) && i < a->input_count && i < b->input_count; i++)
         if (!same_kind(a->inputs[i], b->inputs[i])) return false;

@@ -129,7 +129,7 @@ static NkNode *cast(NkGraph *g, NkOnnxOp *op) {
     bool saturates = nk_int(op, "saturate", 1) && nk_is_real(to) && nk_element_bytes(to) == 1 &&
                      to != x->element;
     if (to == NK_F8E8M0 && rounding != NEAREST) x = round_to_power(g, x, rounding == DOWN);
-    return saturates ? nk_saturate_to(g, x, to) : nk_cast(g, x, to);
+    return saturates ? nk_saturate_to(g, x, to) : nk_cast_exactly(g, x, to);
 }
 
 static NkNode *bit_cast(NkGraph *g, NkOnnxOp *op) {

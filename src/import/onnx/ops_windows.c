@@ -268,6 +268,7 @@ static NkNode *max_unpool(NkGraph *g, NkOnnxOp *op) {
 
 static NkNode *col2im(NkGraph *g, NkOnnxOp *op) {
     NkNode *x = nk_wide_in(op, 0);
+    nk_integers(op, NULL, 2); // the block must be a constant
     NkShape image = nk_shape_of(g, nk_known(op, NULL, 1)),
             block = nk_shape_of(g, nk_known(op, NULL, 2));
     int count = image.rank;
