@@ -21,7 +21,10 @@ Export = tuple[torch.nn.Module, Example]
 
 def photo_batch(folder: Path) -> torch.Tensor:
     images = [Image.open(p).convert("RGB").resize((224, 224)) for p in sorted(folder.glob("*.png"))]
-    pixels = torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2) / 255
+    pixels = (
+        torch.from_numpy(np.stack([np.asarray(image) for image in images])).permute(0, 3, 1, 2)
+        / 255
+    )
     return (pixels - 0.45) / 0.225
 
 

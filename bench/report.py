@@ -100,7 +100,8 @@ def _hardware() -> str:
         re.findall(r"^(model name|cpu family)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.M)
     )
     compiler = subprocess.check_output(["cc", "--version"], text=True).splitlines()[0]
-    return f"{facts.get('model name', 'an unnamed CPU')} (family {facts.get('cpu family', '?')}) with `{compiler}`"
+    name, family = facts.get("model name", "an unnamed CPU"), facts.get("cpu family", "?")
+    return f"{name} (family {family}) with `{compiler}`"
 
 
 def write_docs(results: list[Result], versions: str) -> None:

@@ -56,10 +56,10 @@ def main() -> None:
         return ", ".join(name.removeprefix(prefix) + counts[name] for name in sorted(names))
 
     sections = [
-        f"## Results\n\n{passes['']:,} of the {tests['']:,} node tests of ONNX {onnx.__version__} pass"
-        f" ({passes[''] / tests['']:.1%}). {len(node_suite.DISPUTED)} differ as described above, and the rest are refused."
-        " The counts below are of tests"
-        " that hold one operator alone.",
+        f"## Results\n\n{passes['']:,} of the {tests['']:,} node tests of ONNX {onnx.__version__}"
+        f" pass ({passes[''] / tests['']:.1%}). {len(node_suite.DISPUTED)} differ as described"
+        " above, and the rest are refused. The counts below are of tests that hold one operator"
+        " alone.",
         "## ONNX\n\n" + listed({name for name in known & standard if "." not in name}),
     ]
     for domain in ("ai.onnx.ml.", "ai.onnx.preview.", "com.microsoft."):

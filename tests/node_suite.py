@@ -47,12 +47,14 @@ def _exact_inverse_dft(case, x):
     return np.stack([y.real, y.imag], -1).astype(np.float32)
 
 
+def _by_ort(case, x):
+    return run_ort(case.model.SerializeToString(), {"x": x})[0]
+
+
 # The suite's expected values are not the operator's definition, so these have another reference.
 DISPUTED = {
     # It counts what overhangs the padding as padding.
-    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": lambda case, x: (
-        run_ort(case.model.SerializeToString(), {"x": x})[0]
-    ),
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": _by_ort,
     # It has float32 rounding noise, above its own tolerance, where the true values are 0.
     "test_dft_inverse": _exact_inverse_dft,
     "test_dft_inverse_opset19": _exact_inverse_dft,

@@ -236,7 +236,8 @@ def recurrent(g):
 
 @family
 def elementwise(g):
-    unary = "Abs Neg Floor Ceil Round Exp Tanh Erf Sigmoid Softplus HardSwish Sin Atan Sign Elu Mish Softsign"
+    unary = "Abs Neg Floor Ceil Round Exp Tanh Erf Sigmoid Softplus HardSwish Sin Atan"
+    unary += " Sign Elu Mish Softsign"
     for name in unary.split():
         g.output(getattr(g, name)(g.input(value=g.normal(pick(g, 5, 37, 1000), scale=4))))
     positive = g.Abs(g.input(333))

@@ -16,7 +16,7 @@ _subgraphs = itertools.count()
 
 
 def subgraph(build, *input_types):
-    """`build(g, *inputs)` returns the outputs. Its names are kept apart from every other graph's."""
+    """`build(g, *inputs)` returns the outputs. Its names differ from every other graph's."""
     g, prefix = Graph(), f"s{next(_subgraphs)}_"
     inputs = [f"{prefix}in{i}" for i in range(len(input_types))]
     g.outputs = [g.Identity(name) for name in build(g, *inputs)]

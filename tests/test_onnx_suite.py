@@ -1,4 +1,4 @@
-"""ONNX's backend suite: all of it on the VM, and on generated C a slice, with the rest when slow."""
+"""ONNX's backend suite: all of it on the VM, and on generated C a slice, or all when slow."""
 
 import unittest
 import warnings

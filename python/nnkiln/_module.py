@@ -31,7 +31,7 @@ def _bounds(name: str, size: object) -> tuple[str, int, int]:
 def _arrays(values: Pins) -> tuple[tuple[str, NDArray[Any]], ...]:
     arrays = {name: np.asarray(value) for name, value in values.items()}
     return tuple(
-        (name, np.require(x, x.dtype.newbyteorder("="), "CA")) for name, x in arrays.items()
+        (name, np.require(x, x.dtype.newbyteorder("="), ["C", "A"])) for name, x in arrays.items()
     )
 
 

@@ -15,7 +15,6 @@ from ._ort_options import (
 from ._ports import NodeArg, describe, ports_of
 from ._runner import Runner, Specializer
 
-
 FREE_BOUND = 10**9
 
 
@@ -85,7 +84,7 @@ class InferenceSession:
             raise Error(f"there is no output {missing}; the model has {known}") from None
 
     def _allow_empty(self, feed: dict[str, Any]) -> bool:
-        """A free dimension is compiled to be at least 1. Compiles again if this call has one at 0."""
+        """A free dimension is compiled to be at least 1, so compile again if one is 0 here."""
         empty = {
             name
             for port in self._inputs

@@ -50,9 +50,11 @@ typedef struct NkOnnxOperator {
     X(products)                                                                                    \
     X(windows)                                                                                     \
     X(resize)                                                                                      \
-    X(reductions) X(normalization) X(recurrent) X(quantization) X(control) X(sequences)            \
-        X(selection) X(random) X(attention) X(sampling) X(signal) X(losses) X(integer) X(ml)       \
-            X(trees) X(microsoft) X(microsoft_attention) X(microsoft_quantized) X(nnkiln)
+    X(reductions)                                                                                  \
+    X(normalization)                                                                               \
+    X(recurrent) X(quantization) X(control) X(sequences) X(selection) X(random) X(attention)       \
+        X(sampling) X(signal) X(losses) X(integer) X(ml) X(trees) X(microsoft)                     \
+            X(microsoft_attention) X(microsoft_quantized) X(nnkiln)
 #define NK_ROW(family) extern const NkOnnxOperator nk_onnx_##family[];
 NK_ONNX_FAMILIES(NK_ROW)
 #undef NK_ROW

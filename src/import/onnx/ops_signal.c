@@ -47,11 +47,17 @@ static int signal_axis(NkGraph *g, NkOnnxOp *op, int rank) {
     return axis;
 }
 
+/* A transform of a fixed length is much faster and more exact, so ask for one that is fed. */
+static NkDim given_length(NkOnnxOp *op, int index) {
+    if (nk_in(op, index)->op == NK_OP_input) nk_needs_value(op->g, nk_in(op, index), "the length");
+    return nk_known_scalar(op, index);
+}
+
 static NkNode *dft(NkGraph *g, NkOnnxOp *op) {
     int axis = signal_axis(g, op, nk_in(op, 0)->shape.rank);
     bool inverse = nk_int(op, "inverse", 0), one_sided = nk_int(op, "onesided", 0);
     NkNode *x = nk_move_axis(g, nk_real_in(op, 0), axis, -2);
-    NkDim n = nk_optional(op, 1)     ? nk_known_scalar(op, 1)
+    NkDim n = nk_optional(op, 1)     ? given_length(op, 1)
               : inverse && one_sided ? nk_dim_times(nk_dim_plus(nk_size(x, -2), -1), 2)
                                      : nk_size(x, -2);
     nk_require_at_least(g, n, nk_dim(1), "the length of a transform");
@@ -65,7 +71,7 @@ static NkNode *stft(NkGraph *g, NkOnnxOp *op) {
     NkNode *x = nk_real_in(op, 0), *window = nk_optional(op, 2);
     if (x->shape.rank == 2) x = nk_unsqueeze(g, x, 2); // as PyTorch exports a real signal
     nk_require_rank(g, x, 3, "the signal");
-    NkSlide frames = {.size = nk_optional(op, 3) ? nk_known_scalar(op, 3)
+    NkSlide frames = {.size = nk_optional(op, 3) ? given_length(op, 3)
                               : window           ? nk_elements(&window->shape)
                                                  : nk_size(x, 1),
                       .stride = nk_known_scalar(op, 1),
