@@ -47,7 +47,7 @@ bench: test-build exported
 
 lint: test-build
 	@$(INSTALL) clang-format clang-tidy
-	clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	PYTHONPATH=build/release/python $(PYTHON) scripts/run_clang_tidy.py
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .

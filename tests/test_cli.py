@@ -203,3 +203,20 @@ def test_inspect():
 def test_inspect_as_text():
     text = cli("inspect", "net.onnx", "--graph", "--bytecode").stdout
     assert all(part in text for part in ("x: float32[batch,3,side,side]", "= conv ", "body:"))
+
+
+@pytest.mark.parametrize("engine", ["vm", pytest.param("c", marks=pytest.mark.toolchain)])
+def test_verify_agrees(engine):
+    result = report(f"verify net.onnx x.npy --engine {engine}")
+    assert result["agrees"] and "first_difference" not in result
+    assert result["layers"][0]["name"] == "stem"
+
+
+def test_verify_names_the_first_layer_that_parts():
+    """Only the convolution rounds differently, so a tolerance of 0 makes it the fault."""
+    g = Graph()
+    x = g.Neg(g.input(1, 32, 20, 20), name="exact")
+    g.output(g.Abs(g.Conv(x, g.normal(32, 32, 3, 3), name="rounded"), name="after"))
+    g.save(Path("conv.onnx"))
+    message = cli("verify", "conv.onnx", "--tolerance", "0", status=1).stderr
+    assert "first part at node 'rounded' (Conv)" in message

@@ -42,19 +42,13 @@ typedef struct NkOnnxOperator {
 } NkOnnxOperator;
 
 /* Each family's table ends with a NULL name. */
+// clang-format off
 #define NK_ONNX_FAMILIES(X)                                                                        \
-    X(math)                                                                                        \
-    X(activations)                                                                                 \
-    X(shapes)                                                                                      \
-    X(indexing)                                                                                    \
-    X(products)                                                                                    \
-    X(windows)                                                                                     \
-    X(resize)                                                                                      \
-    X(reductions)                                                                                  \
-    X(normalization)                                                                               \
-    X(recurrent) X(quantization) X(control) X(sequences) X(selection) X(random) X(attention)       \
-        X(sampling) X(signal) X(losses) X(integer) X(ml) X(trees) X(microsoft)                     \
-            X(microsoft_attention) X(microsoft_quantized) X(nnkiln)
+    X(math) X(activations) X(shapes) X(indexing) X(products) X(windows) X(resize) X(reductions)    \
+    X(normalization) X(recurrent) X(quantization) X(control) X(sequences) X(selection) X(random)   \
+    X(attention) X(sampling) X(signal) X(losses) X(integer) X(ml) X(trees) X(microsoft)            \
+    X(microsoft_attention) X(microsoft_quantized) X(nnkiln)
+// clang-format on
 #define NK_ROW(family) extern const NkOnnxOperator nk_onnx_##family[];
 NK_ONNX_FAMILIES(NK_ROW)
 #undef NK_ROW
