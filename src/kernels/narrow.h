@@ -64,8 +64,8 @@ NK_INLINE uint32_t nk_narrow(double value, NkFormat f) {
 }
 
 NK_INLINE uint64_t nk_extend(uint32_t bits, NkFormat f) {
-    uint64_t value = bits & ((1u << f.bits) - 1), sign = (uint64_t)f.is_signed << (f.bits - 1);
-    return (value ^ sign) - sign;
+    uint64_t range = 1u << f.bits, sign = f.is_signed ? range / 2 : 0;
+    return ((bits & (range - 1)) ^ sign) - sign;
 }
 
 #endif
