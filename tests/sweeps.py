@@ -94,8 +94,16 @@ def conv(g):
 
 @family
 def winograd(g):
-    for size in itertools.product([1, 4, 7, 14], [3, 8, 13, 30]):
+    for size in itertools.product([1, 4, 7, 8, 14], [3, 8, 13, 30]):
         add_conv(g, pick(g, 16, 24, 35, 64), pick(g, 9, 16, 33, 64, 100, 150), (3, 3), size)
+
+
+@family
+def toom_cook(g):
+    for kernel in [(1, 2), (1, 3), (1, 4), (1, 5), (1, 7), (1, 9), (1, 22), (5, 5), (7, 7), (2, 3)]:
+        for size in [(kernel[0], 530), (12, 47)]:
+            channels = pick(g, 24, 35, 64), pick(g, 33, 64, 100, 150)
+            add_conv(g, *channels, kernel, size, 1, (pick(g, 1, 2), 1))
 
 
 @family

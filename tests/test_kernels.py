@@ -60,11 +60,19 @@ def test_any_share_of_the_work_gives_the_same_bits(family, tmp_path):
     report = tools.execute(
         tools.BUILD / "tests/c/share_work", model, input=tools.raw_inputs(g.feed)
     )
-    windowed = family in ("conv", "winograd", "depthwise", "conv_transpose", "pool", "resize")
+    windowed = family in (
+        "conv",
+        "winograd",
+        "toom_cook",
+        "depthwise",
+        "conv_transpose",
+        "pool",
+        "resize",
+    )
     assert (int(report) > 0) == windowed
 
 
-@pytest.mark.parametrize("family", ["winograd", "depthwise"])
+@pytest.mark.parametrize("family", ["winograd", "toom_cook", "depthwise"])
 def test_sweeps_reach_their_kernels(family, tmp_path):
     model = case(family)[0].save(tmp_path / "model.onnx")
     assert json.loads(tools.cli("inspect", model, "--json").stdout)["kernels"][family] >= 8

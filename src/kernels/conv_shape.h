@@ -46,8 +46,13 @@ NK_INLINE ptrdiff_t nk_conv_rows(const NkCall *call, const NkConvShape *shape, p
     return 1 + nk_max(floats - one, 0) / nk_max(nk_conv_floats(call, shape, 2, pixels) - one, 1);
 }
 
-/* Winograd multiplies this many output channels at a time. */
-enum { NK_WINOGRAD_COLUMNS = 64 };
+/* Winograd and Toom-Cook multiply this many output channels at a time. */
+enum { NK_WINOGRAD_COLUMNS = 64, NK_TOOM_POINTS = 8 };
+
+/* A tile of 6 takes up to 3 taps. One of 4 takes any number, in pieces of 4 and a last of 5. */
+NK_INLINE ptrdiff_t nk_toom_pieces(const NkWindow *window, int m) {
+    return nk_div_up(window->size[1] - 1, m);
+}
 
 /* One more panel keeps the matrices of a Winograd tile out of each other's cache sets. */
 NK_INLINE ptrdiff_t nk_winograd_matrix(ptrdiff_t tiles, ptrdiff_t channels) {

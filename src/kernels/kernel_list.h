@@ -12,6 +12,7 @@
     X(matmul_scalar)                                                                               \
     X(conv)                                                                                        \
     X(winograd)                                                                                    \
+    X(toom_cook)                                                                                   \
     X(depthwise)                                                                                   \
     X(pool)                                                                                        \
     X(resize)                                                                                      \

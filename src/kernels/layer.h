@@ -28,7 +28,7 @@ typedef struct NkOperand {
 typedef struct NkPlan {
     int32_t kernel;
     int32_t block[2]; /* the most work that the scratch holds at once */
-    int32_t factor;   /* Winograd's tile, or the pixels that a convolution folds into channels */
+    int32_t factor;   /* a transform's tile, or the pixels that a convolution folds into channels */
     int32_t prepacked;
     /* The epilogue is either an expression, or an optional residual and then a clamp. */
     int32_t expression, residual;

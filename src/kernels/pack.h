@@ -123,6 +123,45 @@ static inline void nk_pack_winograd(const NkCall *call, float *to) {
     }
 }
 
+/* Toom-Cook's G, at the points that kernels/toom_cook.h uses. */
+NK_INLINE float nk_toom_weight(int point, ptrdiff_t tap, int m) {
+    static const double at[] = {0, 1, -1, 2, -2, 0.5, -0.5}, divisor[] = {1, -4.5, 90, 1.40625};
+    if (point == NK_TOOM_POINTS - 1) return tap == NK_TOOM_POINTS - m ? 1.0f : 0.0f;
+    return (float)(pow(at[point], (double)tap) / divisor[(point + 1) / 2]);
+}
+
+static inline float *nk_pack_toom_panel(const NkCall *call, int point, ptrdiff_t output,
+                                        float *to) {
+    const NkWindow *window = &call->layer->attributes.window;
+    const NkAxis *axes = call->axes[2];
+    int m = call->layer->plan.factor;
+    ptrdiff_t pieces = nk_toom_pieces(window, m), piece_floats = axes[2].size * NK_PANEL;
+    for (ptrdiff_t y = 0; y < window->size[0]; y++, to += pieces * piece_floats) {
+        memset(to, 0, (size_t)(pieces * piece_floats) * sizeof *to);
+        for (ptrdiff_t x = 0; x < window->size[1]; x++) {
+            ptrdiff_t piece = nk_min(x / m, pieces - 1);
+            float weight = nk_toom_weight(point, x - piece * m, m), taps[NK_PANEL];
+            for (ptrdiff_t i = 0; i < axes[2].size; i++) {
+                float *sums = to + piece * piece_floats + i * NK_PANEL;
+                nk_pack_lanes(taps, nk_filter_at(call, y, x, i, output), axes[3].stride,
+                              axes[3].size - output);
+                for (int lane = 0; lane < NK_PANEL; lane++) sums[lane] += weight * taps[lane];
+            }
+        }
+    }
+    return to;
+}
+
+static inline void nk_pack_toom_cook(const NkCall *call, float *to) {
+    ptrdiff_t outputs = call->axes[2][3].size;
+    to = nk_pack_panels(to, nk_bias_at(call, 0), (NkAxis){1, 0}, call->axes[3][0]);
+    for (ptrdiff_t block = 0; block < outputs; block += NK_WINOGRAD_COLUMNS)
+        for (int point = 0; point < NK_TOOM_POINTS; point++)
+            for (ptrdiff_t at = block; at < nk_min(block + NK_WINOGRAD_COLUMNS, outputs);
+                 at += NK_PANEL)
+                to = nk_pack_toom_panel(call, point, at, to);
+}
+
 static inline void nk_pack_recurrent(const NkCall *call, float *to) {
     NkAxis depth = call->axes[2][0], columns = {depth.size, call->axes[2][1].stride};
     for (int gate = 0; gate < nk_gate_count(&call->layer->attributes.cell); gate++)
@@ -137,6 +176,7 @@ NK_SHARED void nk_pack(const NkCall *call, float *to) {
         break;
     case NK_KERNEL_depthwise: nk_pack_depthwise(call, to); break;
     case NK_KERNEL_winograd: nk_pack_winograd(call, to); break;
+    case NK_KERNEL_toom_cook: nk_pack_toom_cook(call, to); break;
     case NK_KERNEL_recurrent: nk_pack_recurrent(call, to); break;
     default:
         nk_pack_panels(to, (const float *)call->data[2], nk_inner(call, 2, 1),

@@ -113,6 +113,7 @@ static void select_epilogue(NkSelection *s) {
     NkPlan *plan = &s->plan;
     if (!expression.count || !is_float(s)) return;
     bool multiplies = plan->kernel == NK_KERNEL_matmul || plan->kernel == NK_KERNEL_winograd ||
+                      plan->kernel == NK_KERNEL_toom_cook ||
                       (plan->kernel == NK_KERNEL_conv && plan->factor == 1);
     if ((multiplies || plan->kernel == NK_KERNEL_depthwise || plan->kernel == NK_KERNEL_conv) &&
         match_simple_epilogue(expression, multiplies, plan))

@@ -81,23 +81,34 @@ static ptrdiff_t winograd_block(const NkSelection *s, int m) {
     return s->dynamic ? block : nk_min(block, winograd_tiles(s, m));
 }
 
-static double winograd_cycles(const NkSelection *s, int m) {
+/* Of a convolution through transforms, where each point of each tile is one row of a product. */
+static double transformed_cycles(const NkSelection *s, double points, double tiles,
+                                 ptrdiff_t depth) {
     ptrdiff_t inputs = s->call->axes[2][2].size, outputs = s->call->axes[2][3].size,
               lanes = nk_target_lanes(s->target);
-    double points = (m + 2) * (m + 2), tiles = (double)winograd_tiles(s, m);
-    double multiplying = points * product_cycles(s, tiles, inputs, outputs) * 1.05;
-    double loading = points * 4.0 * (double)inputs * (double)outputs / COLD_BYTES_PER_CYCLE;
+    double multiplying = points * product_cycles(s, tiles, depth, outputs) * 1.05;
+    double loading = points * 4.0 * (double)depth * (double)outputs / COLD_BYTES_PER_CYCLE;
     double transforms =
         tiles * points * 3.0 * (double)(nk_div_up(inputs, lanes) + nk_div_up(outputs, lanes));
     return fmax(multiplying, loading) + transforms;
 }
 
+static double winograd_cycles(const NkSelection *s, int m) {
+    return transformed_cycles(s, (m + 2) * (m + 2), (double)winograd_tiles(s, m),
+                              s->call->axes[2][2].size);
+}
+
+static bool suits_transforms(const NkSelection *s) {
+    const NkWindow *w = window_of(s);
+    return w->size[1] > 1 && w->stride[1] == 1 && w->dilation[1] == 1 && w->groups == 1 &&
+           s->channels_last && s->constant_weights && s->call->axes[2][2].size >= 8 &&
+           s->call->axes[2][3].size > 0;
+}
+
 static bool suits_winograd(const NkSelection *s) {
     const NkWindow *w = window_of(s);
-    for (int axis = 0; axis < 2; axis++)
-        if (w->size[axis] != 3 || w->stride[axis] != 1 || w->dilation[axis] != 1) return false;
-    return w->groups == 1 && s->channels_last && s->constant_weights &&
-           s->call->axes[2][2].size >= 8 && s->call->axes[2][3].size > 0;
+    return suits_transforms(s) && w->size[0] == 3 && w->size[1] == 3 && w->stride[0] == 1 &&
+           w->dilation[0] == 1;
 }
 
 static void select_winograd(NkSelection *s, int m) {
@@ -109,6 +120,43 @@ static void select_winograd(NkSelection *s, int m) {
     s->plan.worker_scratch = points * (ptrdiff_t)sizeof(float) *
                              (nk_winograd_matrix(block, inputs) +
                               nk_winograd_matrix(block, nk_min(outputs, NK_WINOGRAD_COLUMNS)));
+}
+
+static int toom_tile(const NkSelection *s) { return window_of(s)->size[1] <= 3 ? 6 : 4; }
+
+static ptrdiff_t toom_depth(const NkSelection *s) {
+    const NkWindow *w = window_of(s);
+    return w->size[0] * nk_toom_pieces(w, toom_tile(s)) * s->call->axes[2][2].size;
+}
+
+static double toom_cycles(const NkSelection *s) {
+    double tiles = (double)output_size(s, NK_HEIGHT) *
+                   (double)nk_div_up(output_size(s, NK_WIDTH), toom_tile(s));
+    return transformed_cycles(s, NK_TOOM_POINTS, tiles, toom_depth(s));
+}
+
+static ptrdiff_t toom_scratch(const NkSelection *s, ptrdiff_t rows, ptrdiff_t tiles) {
+    const NkAxis *filter = s->call->axes[2];
+    ptrdiff_t spread = nk_length(nk_window_input(s->call, 0, (NkSpan){0, rows})) *
+                       (tiles + nk_toom_pieces(window_of(s), toom_tile(s)) - 1);
+    return NK_TOOM_POINTS * (ptrdiff_t)sizeof(float) *
+           (nk_winograd_matrix(spread, filter[2].size) +
+            nk_winograd_matrix(rows * tiles, nk_min(filter[3].size, NK_WINOGRAD_COLUMNS)));
+}
+
+/* Blocks are as large as the cache holds, because each one reads all the weights. */
+static void select_toom_cook(NkSelection *s) {
+    ptrdiff_t limit = s->target->cache_bytes * 2 / 3, height = output_size(s, NK_HEIGHT);
+    ptrdiff_t tiles = s->dynamic ? 64 : nk_div_up(output_size(s, NK_WIDTH), toom_tile(s));
+    ptrdiff_t rows = nk_min(height, 2 * (ptrdiff_t)window_of(s)->size[0]);
+    while (tiles > 64 || (tiles > 8 && toom_scratch(s, rows, tiles) > limit))
+        tiles = nk_div_up(tiles, 2);
+    while (rows < height && rows * tiles < 256 && toom_scratch(s, rows + 1, tiles) <= limit) rows++;
+    s->plan.kernel = NK_KERNEL_toom_cook, s->plan.factor = toom_tile(s);
+    s->plan.block[0] = (int32_t)rows, s->plan.block[1] = (int32_t)tiles;
+    s->plan.worker_scratch = toom_scratch(s, rows, tiles);
+    s->packed_floats =
+        nk_round_up(s->call->axes[2][3].size, NK_PANEL) * (1 + NK_TOOM_POINTS * toom_depth(s));
 }
 
 /* A multiplier that fills whole vectors is faster as one small product for each input channel. */
@@ -144,7 +192,9 @@ void nk_select_conv(NkSelection *s) {
     int tile = 0;
     for (int m = 2; m <= 4 && suits_winograd(s); m += 2)
         if (winograd_cycles(s, m) < cycles) cycles = winograd_cycles(s, m), tile = m;
-    if (tile)
+    if (suits_transforms(s) && toom_cycles(s) < cycles)
+        cycles = toom_cycles(s), select_toom_cook(s);
+    else if (tile)
         select_winograd(s, tile);
     else
         select_direct(s, fold);

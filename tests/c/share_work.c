@@ -9,6 +9,7 @@
 #include "kernels/pack.h"
 #include "kernels/pool.h"
 #include "kernels/resize.h"
+#include "kernels/toom_cook.h"
 #include "kernels/winograd.h"
 #include "nnkiln/compiler.h"
 #include "tensors.h"
@@ -32,13 +33,12 @@ static void serial_for(void *context, void (*task)(void *, int), void *data, int
 }
 
 static NkBandTask band_task(int kernel) {
-    static const NkBandTask tasks[NK_KERNEL_COUNT] = {[NK_KERNEL_conv] = nk_conv_band,
-                                                      [NK_KERNEL_winograd] = nk_winograd_band,
-                                                      [NK_KERNEL_depthwise] = nk_depthwise_band,
-                                                      [NK_KERNEL_pool] = nk_pool_band,
-                                                      [NK_KERNEL_resize] = nk_resize_band};
-    (void)nk_run_conv, (void)nk_run_winograd, (void)nk_run_depthwise, (void)nk_run_pool,
-        (void)nk_run_resize;
+    static const NkBandTask tasks[NK_KERNEL_COUNT] = {
+        [NK_KERNEL_conv] = nk_conv_band,      [NK_KERNEL_winograd] = nk_winograd_band,
+        [NK_KERNEL_toom_cook] = nk_toom_band, [NK_KERNEL_depthwise] = nk_depthwise_band,
+        [NK_KERNEL_pool] = nk_pool_band,      [NK_KERNEL_resize] = nk_resize_band};
+    (void)nk_run_conv, (void)nk_run_winograd, (void)nk_run_toom_cook, (void)nk_run_depthwise,
+        (void)nk_run_pool, (void)nk_run_resize;
     return tasks[kernel];
 }
 

@@ -24,6 +24,7 @@
 #include "kernels/softmax.h"
 #include "kernels/sort.h"
 #include "kernels/suppress.h"
+#include "kernels/toom_cook.h"
 #include "kernels/winograd.h"
 
 static const NkEvaluate nk_interpreters[] = {NULL, nk_interpret};
