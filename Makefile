@@ -36,7 +36,7 @@ test-sanitize: test-build models
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
-	    ASAN_OPTIONS=detect_leaks=0 $(call pytest,sanitize) -m 'not slow and not toolchain' -n 0
+	    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 $(call pytest,sanitize) -m 'not slow and not toolchain' -n 0
 
 test-slow: test-build exported pretrained
 	$(call pytest,release) -m slow

@@ -106,6 +106,32 @@ def toom_cook(g):
             add_conv(g, *channels, kernel, size, 1, (pick(g, 1, 2), 1))
 
 
+def add_chain(g, x, channels):
+    """A few layers, each of which feeds only the next."""
+    for step in range(pick(g, 2, 3, 5)):
+        kind = pick(g, "dense", "dense", "depthwise", "pool") if step else "dense"
+        kernel, stride = [pick(g, 1, 1, 3, 3, 5)] * 2, pick(g, 1, 1, 1, 2) if step else 1
+        window = {"strides": [stride] * 2, "pads": [int(g.random.integers(k)) for k in kernel * 2]}
+        if kind == "pool":
+            x = pick(g, g.MaxPool, g.AveragePool)(x, kernel_shape=kernel, **window)
+            continue
+        group = channels if kind == "depthwise" else 1
+        outputs = channels * pick(g, 1, 1, 2) if kind == "depthwise" else pick(g, 16, 20)
+        shape, channels = (outputs, channels // group, *kernel), outputs
+        weights = g.normal(*shape, scale=np.prod(shape[1:]) ** -0.5)
+        x = g.Conv(x, weights, g.normal(outputs), group=group, **window)
+        x = pick(g, g.Identity, g.Relu, g.Tanh)(x)
+    return x
+
+
+@family
+def chain(g):
+    for _ in range(6):
+        channels = pick(g, 3, 8)
+        x = image(g, channels, pick(g, 90, 131), pick(g, 53, 64), pick(g, 1, 2))
+        g.output(add_chain(g, x, channels))
+
+
 @family
 def depthwise(g):
     for width, stride, channels in itertools.product([1, 3, 4, 5, 7], [1, 2, 3], [3, 16, 37]):

@@ -162,6 +162,7 @@ typedef struct nnkiln_layer_profile {
     nnkiln_tensor output; /* as the kernel sees it; no data */
     double multiply_adds; /* of the direct method */
     double seconds;
+    int chained; /* it runs with the layer before it, which has the time and the work of both */
 } nnkiln_layer_profile;
 
 int nnkiln_layer_count(const nnkiln_model *model);

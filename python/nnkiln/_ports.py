@@ -93,12 +93,15 @@ class Presenter:
         self.is_needed = any(port.role for port in ports)
 
     def __call__(self, arrays: list[NDArray[Any]]) -> list[Any]:
-        return [
-            [arrays[i] for i in group]
-            if self._ports[group[0]].role == Role.ITEM
-            else self._ports[group[0]].present(arrays[group[0]])
-            for group in self._groups
-        ]
+        try:
+            return [
+                [arrays[i] for i in group]
+                if self._ports[group[0]].role == Role.ITEM
+                else self._ports[group[0]].present(arrays[group[0]])
+                for group in self._groups
+            ]
+        except (IndexError, TypeError, ValueError) as error:
+            raise Error(f"an output does not suit its role in the module: {error}") from error
 
 
 def as_tensors(ports: list[Port], feed: Mapping[str, Any]) -> dict[str, NDArray[Any]]:

@@ -91,9 +91,13 @@ static void report_profile(const Arguments *arguments, const Session *session, c
         add_shape(entry, layer->output.shape, layer->output.rank);
         cJSON_AddNumberToObject(entry, "ms", layer->seconds * 1e3);
         cJSON_AddNumberToObject(entry, "multiply_adds", layer->multiply_adds);
+        cJSON_AddBoolToObject(entry, "chained", layer->chained);
         if (arguments->json) continue;
-        printf("%10.2f %6.1f %8s  %-13s %-20s %s\n", layer->seconds * 1e6,
-               100 * layer->seconds / total,
+        if (layer->chained)
+            printf("%10s %6s", "chained", "");
+        else
+            printf("%10.2f %6.1f", layer->seconds * 1e6, 100 * layer->seconds / total);
+        printf(" %8s  %-13s %-20s %s\n",
                layer->multiply_adds > 0
                    ? nk_format(context, "%.0f", 2e-9 * layer->multiply_adds / layer->seconds)
                    : "",

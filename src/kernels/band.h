@@ -28,6 +28,10 @@ NK_INLINE float *nk_image_row(const NkImage *image, ptrdiff_t y) {
     return image->data + (image->ring ? y % image->ring : y) * image->row;
 }
 
+NK_INLINE bool nk_wraps(const NkImage *image, NkSpan rows) {
+    return image->ring && rows.begin % image->ring + nk_length(rows) > image->ring;
+}
+
 NK_INLINE NkImage nk_image(const NkCall *call, int operand, ptrdiff_t index) {
     const NkAxis *a = call->axes[operand];
     return (NkImage){(float *)call->data[operand] + index * a[NK_BATCH_AXIS].stride,
@@ -84,7 +88,8 @@ NK_SHARED NkPlane nk_band_plane(const NkCall *call, const NkBand *band, ptrdiff_
 
 /* Whether such a plane runs on into the next rows. */
 NK_INLINE bool nk_rows_adjoin(const NkCall *call, const NkBand *band) {
-    bool adjoin = !band->out.ring && band->out.row == band->out.width * band->out.pixel;
+    bool adjoin =
+        !nk_wraps(&band->out, band->rows) && band->out.row == band->out.width * band->out.pixel;
     for (int i = call->layer->first_extra; i < call->layer->operand_count; i++)
         adjoin &=
             call->axes[i][NK_HEIGHT].stride == band->out.width * call->axes[i][NK_WIDTH].stride;
@@ -101,6 +106,7 @@ NK_INLINE void nk_finish_pixels(const NkCall *call, const NkBand *band, ptrdiff_
 /* Gives each worker rows, in multiples of `row_unit`, or else channels if `channel_unit` is set. */
 NK_SHARED NkOutcome nk_for_bands(const NkCall *call, const NkWorker *worker, ptrdiff_t row_unit,
                                  ptrdiff_t channel_unit, NkBandTask task) {
+    if (worker->band) return task(call, worker->band), NK_DONE;
     const NkAxis *out = call->axes[0];
     ptrdiff_t height = out[NK_HEIGHT].size,
               padded = row_unit > 1 ? nk_round_up(height, row_unit) : height;

@@ -38,7 +38,7 @@ static NkImage nk_patches(const NkImage *in, NkSpan rows, NkSpan columns, float 
     NkImage patches = *in;
     bool inside =
         rows.begin >= 0 && rows.end <= in->height && columns.begin >= 0 && columns.end <= in->width;
-    if (inside && (!in->ring || rows.begin % in->ring + nk_length(rows) <= in->ring)) {
+    if (inside && !nk_wraps(in, rows)) {
         patches.data = nk_image_row(in, rows.begin) + columns.begin * in->pixel;
         return patches;
     }
@@ -185,7 +185,7 @@ static NkOutcome nk_run_conv(const NkCall *call, const NkWorker *worker) {
     if (call->layer->plan.factor == 1 &&
         rows * out[NK_WIDTH].size < nk_min(channels, 64 * (ptrdiff_t)worker->count))
         unit = groups > 1 ? channels / groups : NK_PANEL;
-    if (rows == 1 && !unit) return nk_conv_single_row(call, worker);
+    if (rows == 1 && !unit && !worker->band) return nk_conv_single_row(call, worker);
     return nk_for_bands(call, worker, 1, unit, nk_conv_band);
 }
 

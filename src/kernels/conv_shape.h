@@ -46,6 +46,8 @@ NK_INLINE ptrdiff_t nk_conv_rows(const NkCall *call, const NkConvShape *shape, p
     return 1 + nk_max(floats - one, 0) / nk_max(nk_conv_floats(call, shape, 2, pixels) - one, 1);
 }
 
+#define NK_ROOT_2 1.41421356f
+
 /* Winograd and Toom-Cook multiply this many output channels at a time. */
 enum { NK_WINOGRAD_COLUMNS = 64, NK_TOOM_POINTS = 8 };
 

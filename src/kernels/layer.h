@@ -24,6 +24,13 @@ typedef struct NkOperand {
     uint8_t element, rank;
 } NkOperand;
 
+/* A layer's part in a chain. */
+typedef struct NkLink {
+    int32_t followers, step; /* only the first layer counts the rest; a step is in output rows */
+    ptrdiff_t ring, ring_offset; /* the output's rows, and their place in scratch or else -1 */
+    ptrdiff_t scratch;           /* for one worker of the whole chain, again at the first layer */
+} NkLink;
+
 /* What select decided. It holds for every size that the layer may see. */
 typedef struct NkPlan {
     int32_t kernel;
@@ -35,7 +42,12 @@ typedef struct NkPlan {
     float low, high;
     float cost; /* cycles for each output element */
     ptrdiff_t shared_scratch, worker_scratch;
+    NkLink link;
 } NkPlan;
+
+NK_INLINE ptrdiff_t nk_worker_scratch(const NkPlan *plan) {
+    return plan->link.followers ? plan->link.scratch : plan->worker_scratch;
+}
 
 typedef struct NkLayer {
     const NkOperand *operands; /* the output, the inputs, and from `first_extra` the epilogue's */
@@ -77,6 +89,7 @@ struct NkCall {
 typedef struct NkWorker {
     int index, count;
     void *scratch;
+    const struct NkBand *band; /* in a chain, all that there is to do */
 } NkWorker;
 
 typedef enum NkOutcome {

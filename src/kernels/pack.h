@@ -76,11 +76,11 @@ static inline void nk_pack_depthwise(const NkCall *call, float *to) {
 /* The rows of Winograd's G, at the points that kernels/winograd.h uses. */
 NK_INLINE const float *nk_winograd_row(int m, int point) {
     static const float two[][3] = {{1, 0, 0}, {0.5f, 0.5f, 0.5f}, {0.5f, -0.5f, 0.5f}, {0, 0, 1}};
-    static const float four[][3] = {{0.25f, 0, 0},
-                                    {-1.0f / 6, -1.0f / 6, -1.0f / 6},
-                                    {-1.0f / 6, 1.0f / 6, -1.0f / 6},
-                                    {1.0f / 24, 1.0f / 12, 1.0f / 6},
-                                    {1.0f / 24, -1.0f / 12, 1.0f / 6},
+    static const float four[][3] = {{1, 0, 0},
+                                    {-2.0f / 3, -NK_ROOT_2 / 3, -1.0f / 3},
+                                    {-2.0f / 3, NK_ROOT_2 / 3, -1.0f / 3},
+                                    {1.0f / 6, NK_ROOT_2 / 6, 1.0f / 3},
+                                    {1.0f / 6, -NK_ROOT_2 / 6, 1.0f / 3},
                                     {0, 0, 1}};
     return m == 2 ? two[point] : four[point];
 }

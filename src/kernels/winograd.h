@@ -10,33 +10,39 @@
 
 enum { NK_MAX_POINTS = 6 };
 
-/* B^T d, at the points 0, 1, -1, (2, -2) and infinity. */
+/* B^T d, at the points 0, 1, -1 and infinity, or else 0, +-sqrt(1/2), +-sqrt(2) and infinity,
+ * which lose less than whole numbers do. */
 NK_INLINE void nk_winograd_spread(vf *d, const int m) {
     if (m == 2) {
         vf t[] = {vf_sub(d[0], d[2]), vf_add(d[1], d[2]), vf_sub(d[2], d[1]), vf_sub(d[3], d[1])};
         d[0] = t[0], d[1] = t[1], d[2] = t[2], d[3] = t[3];
         return;
     }
-    vf even = vf_fma(d[2], vf_set(-4), d[4]), odd = vf_fma(d[1], vf_set(-4), d[3]);
-    vf far_even = vf_sub(d[4], d[2]), far_odd = vf_sub(d[3], d[1]);
-    d[0] = vf_fma(vf_sub(d[0], d[2]), vf_set(4), far_even);
-    d[5] = vf_fma(far_odd, vf_set(-4), vf_sub(d[5], d[3]));
-    d[1] = vf_add(even, odd), d[2] = vf_sub(even, odd);
-    d[3] = vf_fma(far_odd, vf_set(2), far_even), d[4] = vf_fma(far_odd, vf_set(-2), far_even);
+    vf even = vf_fma(d[2], vf_set(-2), d[4]), odd = vf_fma(d[1], vf_set(-2), d[3]);
+    vf far_even = vf_fma(d[2], vf_set(-0.5f), d[4]), far_odd = vf_fma(d[1], vf_set(-0.5f), d[3]);
+    d[0] = vf_fma(d[2], vf_set(-2.5f), vf_add(d[0], d[4]));
+    d[5] = vf_fma(d[3], vf_set(-2.5f), vf_add(d[1], d[5]));
+    d[1] = vf_fma(odd, vf_set(NK_ROOT_2 / 2), even),
+    d[2] = vf_fma(odd, vf_set(-NK_ROOT_2 / 2), even);
+    d[3] = vf_fma(far_odd, vf_set(NK_ROOT_2), far_even),
+    d[4] = vf_fma(far_odd, vf_set(-NK_ROOT_2), far_even);
 }
 
-/* A^T s, into the first m entries. */
-NK_INLINE void nk_winograd_collect(vf *s, const int m) {
+/* A^T s plus a bias, into the first m entries. */
+NK_INLINE void nk_winograd_collect(vf *s, vf bias, const int m) {
     vf sum = vf_add(s[1], s[2]), difference = vf_sub(s[1], s[2]);
+    s[0] = vf_add(vf_add(s[0], bias), sum);
     if (m == 2) {
-        s[0] = vf_add(s[0], sum), s[1] = vf_add(difference, s[3]);
+        s[1] = vf_add(difference, vf_add(s[3], bias));
         return;
     }
     vf far_sum = vf_add(s[3], s[4]), far_difference = vf_sub(s[3], s[4]);
-    s[0] = vf_add(vf_add(s[0], sum), far_sum);
-    s[1] = vf_fma(far_difference, vf_set(2), difference);
-    s[2] = vf_fma(far_sum, vf_set(4), sum);
-    s[3] = vf_add(vf_fma(far_difference, vf_set(8), difference), s[5]);
+    s[0] = vf_add(s[0], far_sum);
+    s[1] =
+        vf_fma(far_difference, vf_set(NK_ROOT_2), vf_fma(difference, vf_set(NK_ROOT_2 / 2), bias));
+    s[2] = vf_fma(far_sum, vf_set(2), vf_fma(sum, vf_set(0.5f), bias));
+    s[3] = vf_fma(far_difference, vf_set(2 * NK_ROOT_2),
+                  vf_fma(difference, vf_set(NK_ROOT_2 / 4), vf_add(s[5], bias)));
 }
 
 NK_INLINE void nk_spread_vector(const float *const *rows, NkSpan columns, ptrdiff_t offset,
@@ -95,15 +101,14 @@ NK_INLINE void nk_collect_vector(const NkTileOutput *out, ptrdiff_t channel, con
     for (int j = 0; j < m + 2; j++) {
         NK_UNROLL
         for (int i = 0; i < m + 2; i++, from += matrix) line[i] = vf_load_n(from, lanes);
-        if (j == 1) line[1] = vf_add(line[1], bias); // point (1, 1) reaches every output once
-        nk_winograd_collect(line, m);
+        nk_winograd_collect(line, vf_set(-0.0f), m); // adding -0 costs nothing
         NK_UNROLL
         for (int i = 0; i < m; i++) half[i][j] = line[i];
     }
     NK_UNROLL
     for (int i = 0; i < m; i++) {
         if (i >= out->height) break;
-        nk_winograd_collect(half[i], m);
+        nk_winograd_collect(half[i], bias, m);
         NK_UNROLL
         for (int j = 0; j < m; j++) {
             if (j >= out->width) break;

@@ -105,6 +105,7 @@ static NkLowering lower_graph(NkContext *context, const NkGraph *g, const int64_
     nk_lower_symbols(&l);
     nk_assign_layouts(&l);
     lower_nodes(&l);
+    nk_link_chains(&l);
     nk_plan_memory(&l);
     nk_assemble(&l);
     nk_verify_program(context, l.program);

@@ -12,6 +12,7 @@ struct NkBuffer {
     NkDim bytes;
     const void *data; /* a constant's elements, or NkDims for the slots */
     int first, last;  /* the drafts that use it; -1 if none */
+    int uses;         /* as an operand */
     NkBuffer *host;   /* a dead buffer that this one takes over */
     NkScalar offset;
     bool is_variable; /* its assignments reserve its memory */
@@ -118,6 +119,9 @@ void nk_update_states(NkLowering *l);
 
 /* assemble.c: gives the drafts their addresses, and the program its body and ports. */
 void nk_assemble(NkLowering *l);
+
+/* link_chains.c */
+void nk_link_chains(NkLowering *l);
 
 /* plan_memory.c */
 void nk_plan_memory(NkLowering *l);

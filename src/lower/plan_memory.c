@@ -59,13 +59,16 @@ static void span_loops(NkLowering *l) {
     }
 }
 
+/* The layers of a chain use all their operands at once. */
 static void find_lifetimes(NkLowering *l) {
-    for (int time = 0; time < l->drafts.count; time++) {
+    for (int time = 0, first = 0, last = -1; time < l->drafts.count; time++) {
         const NkDraft *draft = &l->drafts.items[time];
+        if (time > last) first = last = time;
+        while (l->drafts.items[last].instruction.chained) last++;
         for (int i = 0; i < draft->instruction.operand_count; i++) {
             NkBuffer *buffer = draft->operands[i].buffer;
-            if (buffer->first < 0) buffer->first = time;
-            buffer->last = time;
+            if (buffer->first < 0) buffer->first = first;
+            buffer->last = last;
         }
     }
     for (int i = 0; i < l->graph->outputs.count; i++)
@@ -222,7 +225,7 @@ void nk_plan_memory(NkLowering *l) {
     int count = 0;
     for (int i = 0; i < l->buffers.count; i++) {
         NkBuffer *buffer = l->buffers.items[i];
-        if (buffer->first < 0 || buffer->host || buffer->is_state || buffer->space == NK_IN_HEAP)
+        if (buffer->first < 0 || buffer->host || buffer->is_state || buffer->space != NK_IN_ARENA)
             continue;
         NkRange bytes = nk_dim_range(aligned_bytes(buffer));
         storage[count] = (Block){

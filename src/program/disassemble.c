@@ -40,10 +40,12 @@ static void print_scalar(NkText *text, const char *prefix, NkScalar scalar) {
 }
 
 static void print_operand(NkText *text, int position, const NkReference *operand) {
-    static const char *const spaces[] = {"arena", "constant", "input", "output", "slots", "heap"};
+    static const char *const spaces[] = {"arena", "constant", "input", "output",
+                                         "slots", "heap",     "ring"};
     nk_print(text, "        @%d %s %s", position, nk_element_name(operand->element),
              spaces[operand->space]);
-    if (operand->space != NK_IN_ARENA && operand->space != NK_IN_SLOTS)
+    if (operand->space != NK_IN_ARENA && operand->space != NK_IN_SLOTS &&
+        operand->space != NK_IN_RING)
         nk_print(text, "%d", operand->index);
     print_scalar(text, "+", operand->offset);
     for (int i = 0; i < operand->rank; i++)
@@ -63,6 +65,7 @@ static void print_code(NkText *text, const char *title, NkInstructions code) {
             print_scalar(text, " ",
                          (NkScalar){instruction->immediate, instruction->op == NK_OP_load ||
                                                                 instruction->op == NK_OP_store});
+        if (instruction->chained) nk_print(text, " chained");
         nk_print_attributes(text, info->fields, &instruction->attributes);
         nk_print_expression(text, instruction->expression);
         if (instruction->name)

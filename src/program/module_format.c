@@ -101,7 +101,7 @@ static void code_axis(Codec *c, NkScalarAxis *axis) {
 }
 
 static void code_operand(Codec *c, NkReference *operand) {
-    CODE_INDEX(c, operand->space, NK_IN_HEAP);
+    CODE_INDEX(c, operand->space, NK_IN_RING);
     CODE_INDEX(c, operand->index, INT_MAX);
     CODE_INDEX(c, operand->element, UINT8_MAX);
     code_scalar(c, &operand->offset);
@@ -157,6 +157,7 @@ static void code_instruction(Codec *c, NkInstruction *instruction) {
     code_attributes(c, info->fields, &instruction->attributes);
     CODE_ARRAY(c, instruction->expression.steps, instruction->expression.count, NK_MAX_STEPS,
                code_step);
+    CODE_INDEX(c, instruction->chained, 1);
     code_scalar(c, &instruction->live_bytes);
     CODE_NUMBER(c, instruction->gap);
     CODE_NUMBER(c, instruction->gap_bytes);

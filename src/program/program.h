@@ -27,7 +27,8 @@ typedef enum NkSpace {
     NK_IN_INPUT,
     NK_IN_OUTPUT,
     NK_IN_SLOTS,
-    NK_IN_HEAP /* for sizes that have no bound */
+    NK_IN_HEAP, /* for sizes that have no bound */
+    NK_IN_RING  /* between two layers of a chain, and never whole */
 } NkSpace;
 
 typedef struct NkScalarAxis {
@@ -52,7 +53,8 @@ typedef struct NkInstruction {
     NkExpression expression;
     NkReference *operands; /* the output first */
     int operand_count;
-    NkScalar live_bytes;    /* the end of the last tensor alive here, where scratch may begin */
+    bool chained;        /* only the next instruction reads the output, and the two run together */
+    NkScalar live_bytes; /* the end of the last tensor alive here, where scratch may begin */
     int64_t gap, gap_bytes; /* the largest hole below that, which scratch takes if it fits */
     int64_t needed_bytes;   /* what those tensors add up to, for reports; not kept in modules */
 } NkInstruction;

@@ -104,9 +104,13 @@ static bool is_slot_write(const Verifier *v, const NkInstruction *instruction) {
 
 static void verify_operand(const Verifier *v, const NkReference *operand, bool written) {
     const NkProgram *program = v->program;
-    const int counts[] = {
-        1, program->constants.count, program->inputs.count, program->outputs.count,
-        1, program->heap_count};
+    const int counts[] = {1,
+                          program->constants.count,
+                          program->inputs.count,
+                          program->outputs.count,
+                          1,
+                          program->heap_count,
+                          1};
     demand(v,
            below(operand->space, NK_COUNT(counts)) && below(operand->index, counts[operand->space]),
            "operand");
@@ -257,6 +261,38 @@ static void verify_tensor_instruction(const Verifier *v, const NkInstruction *in
                "weight size");
 }
 
+static bool is_chainable(NkOp op) { return op == NK_OP_conv || op == NK_OP_pool; }
+
+/* One fixed, dense image. */
+static bool suits_ring(const NkReference *operand) {
+    bool suits = !operand->offset.in_slot && !operand->offset.value;
+    int64_t floats = 1;
+    for (const NkScalarAxis *axis = operand->axes + 3; axis > operand->axes; axis--) {
+        suits &= !axis->size.in_slot && !axis->stride.in_slot && axis->size.value > 0 &&
+                 (axis->stride.value == floats || axis->size.value == 1);
+        floats = nk_size_mul(floats, axis->size.value);
+    }
+    return suits && floats < NK_MAX_BYTES;
+}
+
+static void verify_chains(const Verifier *v) {
+    NkInstructions body = v->program->body;
+    for (int i = 0; i < body.count; i++) {
+        const NkInstruction *layer = &body.items[i];
+        demand(v,
+               !layer->chained ||
+                   (i + 1 < body.count && is_chainable(layer->op) && is_chainable(layer[1].op)),
+               "chain");
+        for (int j = 0; j < layer->operand_count; j++) {
+            bool links = j ? j == 1 && i && layer[-1].chained : layer->chained;
+            demand(v,
+                   layer->operands[j].space != NK_IN_RING ||
+                       (links && suits_ring(&layer->operands[j])),
+                   "ring");
+        }
+    }
+}
+
 void nk_verify_program(NkContext *context, const NkProgram *program) {
     Verifier v = {context, program, NULL};
     int64_t instructions = (int64_t)program->shape_code.count + program->body.count;
@@ -284,4 +320,5 @@ void nk_verify_program(NkContext *context, const NkProgram *program) {
             verify_tensor_instruction(&v, &program->body.items[i]);
     }
     context->where = where;
+    verify_chains(&v);
 }

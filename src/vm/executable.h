@@ -44,6 +44,15 @@ const NkExecutable *nk_prepare(NkContext *context, const NkProgram *program,
                                const NkTarget *target);
 void nk_pack_layer(const NkExecutable *executable, int layer, float *to);
 
+/* chains.c */
+void nk_plan_chains(NkContext *context, NkExecutable *executable);
+/* Whether a layer reads exactly what the one before it in its chain writes. */
+bool nk_meets_its_chain(const NkExecutable *executable, int layer, const NkAxis *geometry);
+
+static inline bool nk_follows_in_chain(const NkExecutable *executable, int layer) {
+    return layer && executable->facts[layer - 1].instruction->chained;
+}
+
 typedef struct NkStack {
     int64_t values[NK_STACK_DEPTH + 1];
     int depth;
@@ -67,7 +76,7 @@ bool nk_layer_is_safe(const NkExecutable *executable, int layer, const int64_t *
 int64_t nk_port_bytes(const NkPort *port, const int64_t *slots);
 
 static inline int64_t nk_scratch_bytes(const NkPlan *plan, int threads) {
-    return nk_size_add(plan->shared_scratch, nk_size_mul(plan->worker_scratch, threads));
+    return nk_size_add(plan->shared_scratch, nk_size_mul(nk_worker_scratch(plan), threads));
 }
 
 int64_t nk_arena_bytes(const NkExecutable *executable, const int64_t *slots, int threads);

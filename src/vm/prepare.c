@@ -19,7 +19,8 @@ static bool add_axis(NkContext *context, NkExecutable *e, NkScalarAxis axis) {
 static int32_t base_of(const NkProgram *program, const NkReference *operand) {
     const int firsts[] = {NK_BASE_ARENA, nk_first_constant_base(program),
                           NK_BASE_PORTS, NK_BASE_PORTS + program->inputs.count,
-                          NK_BASE_SLOTS, nk_first_heap_base(program)};
+                          NK_BASE_SLOTS, nk_first_heap_base(program),
+                          NK_BASE_ARENA};
     return firsts[operand->space] + operand->index;
 }
 
@@ -85,7 +86,8 @@ static void select_layer(NkContext *context, NkExecutable *e, int index, bool dy
     NkCall call;
     nk_resolve(&call, layer, e->bases, e->geometry.items);
     NkSelection selection = {&call, e->target, dynamic,
-                             .constant_weights = has_constant_weights(instruction)};
+                             .constant_weights = has_constant_weights(instruction),
+                             .ring_input = nk_follows_in_chain(e, index)};
     if (instruction->op == NK_OP_conv) {
         NkScalar stride = instruction->operands[1].axes[NK_CHANNELS].stride;
         selection.channels_last = !stride.in_slot && stride.value == 1;
@@ -209,6 +211,7 @@ const NkExecutable *nk_prepare(NkContext *context, const NkProgram *program,
         e->bases[nk_first_constant_base(program) + i] = (char *)program->constants.items[i].data;
     evaluate_typical_sizes(context, e);
     prepare_layers(context, e);
+    nk_plan_chains(context, e);
     lay_out_constants(context, e);
     return e;
 }

@@ -31,6 +31,20 @@ static nnkiln_layer_profile describe_layer(const nnkiln_instance *instance, int 
     return profile;
 }
 
+/* A chain has one time, which its first layer gets, with all of its work. */
+static void record_time(const nnkiln_instance *instance, nnkiln_layer_profile *profile, int first,
+                        double seconds) {
+    int followers = instance->model->executable->layers[first].plan.link.followers;
+    double multiply_adds = profile[first].multiply_adds;
+    seconds += profile[first].seconds;
+    for (int i = first; i <= first + followers; i++) {
+        profile[i] = describe_layer(instance, i);
+        multiply_adds += profile[i].multiply_adds, profile[i].multiply_adds = 0;
+        profile[i].chained = i > first;
+    }
+    profile[first].seconds = seconds, profile[first].multiply_adds = multiply_adds;
+}
+
 static nnkiln_status layer_failed(const nnkiln_instance *instance, ptrdiff_t layer,
                                   NkOutcome outcome, nnkiln_error *error) {
     return nk_report(error, NNKILN_BAD_INPUT, "node '%s': %s",
@@ -43,7 +57,8 @@ static nnkiln_status run_layers(nnkiln_instance *instance, int *at, nnkiln_layer
                                 nnkiln_error *error) {
     const NkExecutable *executable = instance->model->executable;
     int first = executable->layer_at[*at];
-    NkSpan span = {first, profile ? first + 1 : executable->facts[first].run_end};
+    NkSpan span = {first, profile ? first + 1 + executable->layers[first].plan.link.followers
+                                  : executable->facts[first].run_end};
     NkFrame frame = {instance->model->code, instance->bases, instance->geometry, instance->threads,
                      nk_pack};
     if (executable->facts[first].late &&
@@ -53,13 +68,7 @@ static nnkiln_status run_layers(nnkiln_instance *instance, int *at, nnkiln_layer
     *at += (int)nk_length(span);
     double start = profile ? nk_seconds() : 0;
     NkOutcome outcome = nk_execute_layers(executable->layers, &span, &frame);
-    if (profile) {
-        double seconds = nk_seconds() - start;
-        nnkiln_layer_profile before = profile[first];
-        profile[first] = describe_layer(instance, first);
-        profile[first].seconds = before.seconds + seconds,
-        profile[first].multiply_adds += before.multiply_adds;
-    }
+    if (profile) record_time(instance, profile, first, nk_seconds() - start);
     return outcome ? layer_failed(instance, span.begin, outcome, error) : NNKILN_OK;
 }
 

@@ -44,6 +44,7 @@ static int64_t space_bytes(const NkProgram *program, const NkInstruction *instru
     case NK_IN_CONSTANT: return (int64_t)program->constants.items[operand->index].size;
     case NK_IN_INPUT: return nk_port_bytes(&program->inputs.items[operand->index], slots);
     case NK_IN_OUTPUT: return nk_port_bytes(&program->outputs.items[operand->index], slots);
+    case NK_IN_RING: return NK_MAX_BYTES;
     case NK_IN_HEAP: return slots[program->slot_count + operand->index];
     default: return program->slot_count * (int64_t)sizeof *slots;
     }
@@ -88,7 +89,8 @@ bool nk_layer_is_safe(const NkExecutable *executable, int index, const int64_t *
         if (!nk_operand_in_bounds(executable, index, i, slots, geometry)) return false;
     NkCall call;
     nk_resolve(&call, layer, executable->bases, geometry);
-    return nk_layer_is_sound(instruction->op, &call);
+    return nk_layer_is_sound(instruction->op, &call) &&
+           nk_meets_its_chain(executable, index, geometry);
 }
 
 int64_t nk_scratch_offset(const NkExecutable *executable, int layer, const int64_t *slots,

@@ -109,7 +109,9 @@ static const nnkiln_tensor *run_with(Run *run, const char *target, int workers) 
         layer->plan.cost = 1e9f;
         expect(nk_bind_layer(e, i, e->typical_slots, workers ? workers : 1, e->geometry.items),
                "a layer is unsound");
-        if (!workers && band_task(layer->plan.kernel) && !layer->plan.shared_scratch)
+        if (nk_follows_in_chain(e, i)) continue;
+        if (!workers && band_task(layer->plan.kernel) && !layer->plan.shared_scratch &&
+            !layer->plan.link.followers)
             run_from_rings(run, e, *layer, &frame);
         else
             expect(!nk_execute(layer, &frame), "a layer failed");

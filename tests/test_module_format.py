@@ -1,0 +1,120 @@
+"""A module that was edited and given a valid checksum is refused, or runs inside its memory."""
+
+import struct
+
+import numpy as np
+import pytest
+
+import nnkiln
+from graphs import Graph, small_network
+
+HEADER = struct.Struct("<4sIQQQ")
+
+
+def mix(state, word):
+    product = (state ^ word) * 0x9E3779B97F4A7C15 % 2**64
+    return product ^ product >> 29
+
+
+def digest(seed, data):
+    states = [1, 2, 3, 4]
+    for i, (word,) in enumerate(struct.iter_unpack("<Q", data + bytes(-len(data) % 32))):
+        states[i % 4] = mix(states[i % 4], word)
+    for word in len(data), *states:
+        seed = mix(seed, word)
+    return seed
+
+
+def numbers(code):
+    value = shift = 0
+    for byte in code:
+        value, shift = value | (byte & 127) << shift, shift + 7
+        if byte < 128:
+            yield value >> 1 ^ -(value & 1)
+            value = shift = 0
+
+
+def constant_sizes(code):
+    """Follows docs/module-format.md. Names here are ASCII, so each of their bytes is one number."""
+    stream = numbers(code)
+
+    def skip(count):
+        for _ in range(count):
+            next(stream)
+
+    for _ in range(next(stream)):
+        skip(next(stream) + 4)
+    for _ in "inputs", "outputs":
+        for _ in range(next(stream)):
+            skip(next(stream) + 1)
+            for _ in range(next(stream)):
+                skip(next(stream) if next(stream) & 1 else 0)
+            skip(3)
+    return [next(stream) for _ in range(next(stream))]
+
+
+class Module:
+    def __init__(self, data):
+        self.data, self.fields = data, HEADER.unpack_from(data)[:-1]
+        end = HEADER.size + self.fields[-1]
+        self.code, self.constants = data[HEADER.size : end], []
+        for size in constant_sizes(self.code):
+            start = end + -end % 64
+            end = start + size
+            self.constants.append(data[start:end])
+
+    def with_code(self, code):
+        checksum = digest(0, code)
+        for constant in self.constants:
+            checksum = digest(checksum, constant)
+        return HEADER.pack(*self.fields, checksum) + code + self.data[HEADER.size + len(code) :]
+
+
+def chain(declared=None):
+    g = Graph()
+    x = g.Conv(g.input(1, 2, 70, 60, declared=declared), g.normal(16, 2, 1, 1))
+    x = g.Conv(x, g.normal(16, 1, 3, 3), group=16, pads=[1] * 4)
+    return g.output(g.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2]))
+
+
+def lookups():
+    g = Graph()
+    x = g.Gather(g.input(6, 4), g.input(value=np.int64([[1, 5], [0, 2]])))
+    states = g.LSTM(x, g.normal(1, 12, 4), g.normal(1, 12, 3), hidden_size=3)
+    resized = g.Resize(states, "", np.float32([1, 1, 2, 1.5]), mode="linear")
+    return g.output(g.CumSum(resized, np.int64(2)), g.TopK(x, [2], outputs=2)[1])
+
+
+MODELS = {
+    "static": small_network,
+    "dynamic": lambda: small_network(declared=["n", 3, "h", "w"]),
+    "chain": chain,
+    "dynamic chain": lambda: chain([1, 2, "h", "w"]),
+    "lookups": lookups,
+}
+
+
+def module_of(g, folder):
+    nnkiln.compile(g.bytes(), folder / "model.nnk")
+    return Module((folder / "model.nnk").read_bytes())
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_documented_checksum(name, tmp_path):
+    module = module_of(MODELS[name](), tmp_path)
+    assert module.with_code(module.code) == module.data
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_edited_code(name, tmp_path):
+    g = MODELS[name]()
+    module, outcomes = module_of(g, tmp_path), set()
+    for position, byte in enumerate(module.code):
+        for value in 0, byte + 2 & 255, int(g.random.integers(256)):
+            code = module.code[:position] + bytes([value]) + module.code[position + 1 :]
+            try:
+                nnkiln.InferenceSession(module.with_code(code)).run(None, g.feed)
+                outcomes.add("ran")
+            except nnkiln.Error:
+                outcomes.add("refused")
+    assert outcomes == {"ran", "refused"}
