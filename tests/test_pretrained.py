@@ -9,6 +9,7 @@ from PIL import Image
 
 import nnkiln
 import tools
+from accuracy import Reference
 from graphs import assert_close
 from suite import EXPORTED, MODELS
 
@@ -19,16 +20,13 @@ class Pair:
     """Runs both runtimes on each call, and checks that they agree."""
 
     def __init__(self, name, **options):
-        path = tools.need_file(EXPORTED / f"{name}.onnx")
-        self.ours, self.theirs = (
-            nnkiln.InferenceSession(path, **options),
-            ort.InferenceSession(path),
-        )
+        self.path = tools.need_file(EXPORTED / f"{name}.onnx")
+        self.ours = nnkiln.InferenceSession(self.path, **options)
         self.ours.bytecode()  # there is one module already, so no call compiles another
 
     def run(self, feed):
         outputs = self.ours.run(None, feed)
-        assert_close(outputs, self.theirs.run(None, feed), tolerance=1e-4)
+        assert Reference(self.path, feed).wrong_outputs(outputs) == []
         return outputs
 
 
@@ -49,13 +47,10 @@ def test_minilm_at_any_batch_and_length(engine):
 
 def test_detr_finds_the_cat_at_two_sizes(engine):
     cat, pair = 17, Pair("detr", engine=engine)
+    mean, deviation = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
     photo = Image.open(tools.need_file(MODELS / "photos/chelsea.png")).convert("RGB")
     for size in [(451, 300), (640, 427)]:
-        pixels = (np.asarray(photo.resize(size)) / 255 - [0.485, 0.456, 0.406]) / [
-            0.229,
-            0.224,
-            0.225,
-        ]
+        pixels = (np.asarray(photo.resize(size)) / 255 - mean) / deviation
         logits, _ = pair.run({"pixels": pixels.transpose(2, 0, 1)[None].astype(np.float32)})
         assert cat in logits[0].argmax(axis=1)
 

@@ -4,22 +4,25 @@
 
 #include "kernels/lines.h"
 
-static inline void nk_reduce_line(const NkLines *attributes, const NkLine *line) {
-    vf result = vf_set(0);
+static inline void nk_reduce_lines(const NkLines *attributes, const NkLineGroup *lines) {
+    NkPerLine results;
     switch (attributes->reduction) {
-    case NK_REDUCE_MAX: result = nk_fold(line, NK_REDUCE_MAX, NK_PLAIN, result); break;
-    case NK_REDUCE_MIN: result = nk_fold(line, NK_REDUCE_MIN, NK_PLAIN, result); break;
-    case NK_REDUCE_PRODUCT: result = nk_fold(line, NK_REDUCE_PRODUCT, NK_PLAIN, result); break;
-    default: result = nk_fold(line, NK_REDUCE_SUM, NK_PLAIN, result); break;
+    case NK_REDUCE_MAX: nk_fold(lines, NK_REDUCE_MAX, NK_PLAIN, NULL, &results); break;
+    case NK_REDUCE_MIN: nk_fold(lines, NK_REDUCE_MIN, NK_PLAIN, NULL, &results); break;
+    case NK_REDUCE_PRODUCT: nk_fold(lines, NK_REDUCE_PRODUCT, NK_PLAIN, NULL, &results); break;
+    default: nk_fold(lines, NK_REDUCE_SUM, NK_PLAIN, NULL, &results); break;
     }
-    if (attributes->reduction == NK_REDUCE_MEAN)
-        result = vf_div(result, vf_set((float)line->length));
-    vf_store_n(line->out, result, line->along_row ? 1 : line->lanes);
+    for (int i = 0; i < lines->count; i++) {
+        vf result = results.of[i];
+        if (attributes->reduction == NK_REDUCE_MEAN)
+            result = vf_div(result, vf_set((float)lines->length));
+        vf_store_n(lines->out + i * lines->out_next, result, lines->along_row ? 1 : lines->lanes);
+    }
 }
 
 static NkOutcome nk_reduce_plane(const NkCall *call, const NkWorker *worker, ptrdiff_t index,
                                  const NkRegion *region) {
-    return (void)worker, nk_for_lines(call, index, region, nk_reduce_line);
+    return (void)worker, nk_for_lines(call, index, region, nk_reduce_lines);
 }
 
 static NkOutcome nk_run_reduce(const NkCall *call, const NkWorker *worker) {

@@ -4,46 +4,33 @@
 
 #include "kernels/lines.h"
 
-NK_INLINE vf nk_line_total(const NkLine *line, vf parts) {
-    float lanes[NK_LANES];
-    vf_store(lanes, parts);
-    NkLine one = {.in = lanes, .steps = 1, .lanes = NK_LANES, .along_row = line->along_row};
-    return nk_fold(&one, NK_REDUCE_SUM, NK_PLAIN, parts);
+/* The maxima are counted apart, since their ones would swallow a small remainder. For the same
+ * reason the maximum and the logarithm are subtracted in turn. */
+static inline void nk_log_softmax(const NkLineGroup *lines, const NkPerLine *largest) {
+    NkPerLine maxima, rest;
+    nk_fold(lines, NK_REDUCE_SUM, NK_IS_CENTRE, largest, &maxima);
+    nk_fold(lines, NK_REDUCE_SUM, NK_EXPONENTIAL_BELOW, largest, &rest);
+    for (int i = 0; i < lines->count; i++)
+        rest.of[i] = vf_log1p(vf_add(rest.of[i], vf_sub(maxima.of[i], vf_set(1))));
+    nk_rescale(*lines, largest, NULL);
+    nk_rescale(nk_in_place(*lines), &rest, NULL);
 }
 
-/* The sum of exp(x - largest), less one. The maxima are counted apart, since their ones would
- * swallow a small remainder. */
-NK_INLINE vf nk_excess(const NkLine *line, vf largest) {
-    enum { BLOCK = 256 }; // partial sums keep a long line accurate
-    vf zero = vf_set(0), maxima = zero, rest = zero, part = zero;
-    for (ptrdiff_t i = 0; i < line->steps + (line->tail != 0); i++) {
-        int lanes = i < line->steps ? line->lanes : line->tail;
-        vf x = vf_sub(vf_load_n(line->in + i * line->in_step, lanes), largest);
-        x = vf_select(vf_lanes_below(lanes), x, vf_set(-INFINITY));
-        maxima = vf_add(maxima, vf_truth(vf_equal(x, zero)));
-        part = vf_add(part, vf_select(vf_equal(x, zero), zero, vf_exp(x)));
-        if (i % BLOCK == BLOCK - 1) rest = vf_add(rest, part), part = zero;
-    }
-    return vf_add(nk_line_total(line, vf_add(rest, part)),
-                  vf_sub(nk_line_total(line, maxima), vf_set(1)));
-}
-
-static inline void nk_softmax_line(const NkLines *attributes, const NkLine *line) {
-    vf largest = nk_fold(line, NK_REDUCE_MAX, NK_PLAIN, vf_set(0));
+static inline void nk_softmax_lines(const NkLines *attributes, const NkLineGroup *lines) {
+    NkPerLine largest, scales;
+    nk_fold(lines, NK_REDUCE_MAX, NK_PLAIN, NULL, &largest);
     if (attributes->logarithm) {
-        vf logarithm = vf_log1p(nk_excess(line, largest));
-        // Two subtractions, because a large maximum would swallow the logarithm.
-        nk_rescale(line, line->in, line->in_step, largest, vf_set(1));
-        nk_rescale(line, line->out, line->out_step, logarithm, vf_set(1));
-    } else {
-        vf total = nk_fold(line, NK_REDUCE_SUM, NK_STORED_EXPONENTIAL, largest);
-        nk_rescale(line, line->out, line->out_step, vf_set(0), vf_div(vf_set(1), total));
+        nk_log_softmax(lines, &largest);
+        return;
     }
+    nk_fold(lines, NK_REDUCE_SUM, NK_STORED_EXPONENTIAL, &largest, &scales);
+    for (int i = 0; i < lines->count; i++) scales.of[i] = vf_div(vf_set(1), scales.of[i]);
+    nk_rescale(nk_in_place(*lines), NULL, &scales);
 }
 
 static NkOutcome nk_softmax_plane(const NkCall *call, const NkWorker *worker, ptrdiff_t index,
                                   const NkRegion *region) {
-    return (void)worker, nk_for_lines(call, index, region, nk_softmax_line);
+    return (void)worker, nk_for_lines(call, index, region, nk_softmax_lines);
 }
 
 static NkOutcome nk_run_softmax(const NkCall *call, const NkWorker *worker) {
