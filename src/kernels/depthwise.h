@@ -24,14 +24,16 @@ typedef struct NkDepthwiseRow {
 NK_INLINE void nk_slide(vf *sums, const float *in, ptrdiff_t offset, ptrdiff_t pixel,
                         uint32_t inside, const float *weights, int lanes, const int width,
                         const int stride) {
+    uintptr_t at = (uintptr_t)in + (uintptr_t)offset * sizeof *in; // it may start in the padding
     vf taps[8];
     NK_UNROLL
     for (int k = 0; k < width; k++) taps[k] = vf_load(weights + k * NK_PANEL);
     NK_UNROLL
-    for (int j = 0; j < (NK_DEPTHWISE_PIXELS - 1) * stride + width; j++, offset += pixel) {
-        NK_OPAQUE(offset);
+    for (int j = 0; j < (NK_DEPTHWISE_PIXELS - 1) * stride + width;
+         j++, at += (uintptr_t)pixel * sizeof *in) {
+        NK_OPAQUE(at);
         if (!(inside >> j & 1)) continue;
-        vf x = vf_load_n(in + offset, lanes);
+        vf x = vf_held(vf_load_n((const float *)at, lanes));
         NK_UNROLL
         for (int k = j % stride; k < width; k += stride)
             if (j >= k && (j - k) / stride < NK_DEPTHWISE_PIXELS)

@@ -39,6 +39,11 @@ NK_INLINE void vf_store_n(float *p, vf a, int n) {
         _mm256_maskstore_ps(p, vf_first(n), a);
 }
 
+NK_INLINE vf vf_held(vf a) {
+    __asm__("" : "+x"(a));
+    return a;
+}
+
 NK_INLINE vf vf_add(vf a, vf b) { return _mm256_add_ps(a, b); }
 NK_INLINE vf vf_sub(vf a, vf b) { return _mm256_sub_ps(a, b); }
 NK_INLINE vf vf_mul(vf a, vf b) { return _mm256_mul_ps(a, b); }

@@ -37,6 +37,11 @@ NK_INLINE void vf_store_n(float *p, vf a, int n) {
         _mm512_mask_storeu_ps(p, vf_first(n), a);
 }
 
+NK_INLINE vf vf_held(vf a) {
+    __asm__("" : "+v"(a));
+    return a;
+}
+
 NK_INLINE vf vf_add(vf a, vf b) { return _mm512_add_ps(a, b); }
 NK_INLINE vf vf_sub(vf a, vf b) { return _mm512_sub_ps(a, b); }
 NK_INLINE vf vf_mul(vf a, vf b) { return _mm512_mul_ps(a, b); }

@@ -20,6 +20,9 @@ NK_INLINE void vf_store(float *p, vf a) { *p = a; }
 NK_INLINE vf vf_load_n(const float *p, int n) { return (void)n, *p; }
 NK_INLINE void vf_store_n(float *p, vf a, int n) { (void)n, *p = a; }
 
+/* Stops the compiler from loading a value again at each use. */
+NK_INLINE vf vf_held(vf a) { return a; }
+
 NK_INLINE vf vf_add(vf a, vf b) { return a + b; }
 NK_INLINE vf vf_sub(vf a, vf b) { return a - b; }
 NK_INLINE vf vf_mul(vf a, vf b) { return a * b; }

@@ -34,6 +34,11 @@ NK_INLINE void vf_store_n(float *p, vf a, int n) {
     if (n > 2) vst1q_lane_f32(p + 2, a, 2);
 }
 
+NK_INLINE vf vf_held(vf a) {
+    __asm__("" : "+w"(a));
+    return a;
+}
+
 NK_INLINE vf vf_add(vf a, vf b) { return vaddq_f32(a, b); }
 NK_INLINE vf vf_sub(vf a, vf b) { return vsubq_f32(a, b); }
 NK_INLINE vf vf_mul(vf a, vf b) { return vmulq_f32(a, b); }
