@@ -51,11 +51,14 @@ NK_INLINE void nk_spread_vector(const float *const *rows, NkSpan columns, ptrdif
     vf half[NK_MAX_POINTS][NK_MAX_POINTS], line[NK_MAX_POINTS];
     NK_UNROLL
     for (int i = 0; i < m + 2; i++) {
+        uintptr_t at = (uintptr_t)rows[i] + (uintptr_t)offset * sizeof *to;
         NK_UNROLL
-        for (int j = 0; j < m + 2; j++)
+        for (int j = 0; j < m + 2; j++, at += (uintptr_t)pixel * sizeof *to) {
+            NK_OPAQUE(at);
             line[j] = !edge || (rows[i] && j >= columns.begin && j < columns.end)
-                          ? vf_load_n(rows[i] + (offset + j * pixel), lanes)
+                          ? vf_held(vf_load_n((const float *)at, lanes))
                           : vf_set(0);
+        }
         nk_winograd_spread(line, m);
         NK_UNROLL
         for (int j = 0; j < m + 2; j++) half[j][i] = line[j];
@@ -64,7 +67,10 @@ NK_INLINE void nk_spread_vector(const float *const *rows, NkSpan columns, ptrdif
     for (int j = 0; j < m + 2; j++) {
         nk_winograd_spread(half[j], m);
         NK_UNROLL
-        for (int i = 0; i < m + 2; i++, to += matrix) vf_store(to, half[j][i]);
+        for (int i = 0; i < m + 2; i++, to += matrix) {
+            NK_OPAQUE(to);
+            vf_store(to, half[j][i]);
+        }
     }
 }
 
@@ -100,7 +106,10 @@ NK_INLINE void nk_collect_vector(const NkTileOutput *out, ptrdiff_t channel, con
     NK_UNROLL
     for (int j = 0; j < m + 2; j++) {
         NK_UNROLL
-        for (int i = 0; i < m + 2; i++, from += matrix) line[i] = vf_load_n(from, lanes);
+        for (int i = 0; i < m + 2; i++, from += matrix) {
+            NK_OPAQUE(from);
+            line[i] = vf_load_n(from, lanes);
+        }
         nk_winograd_collect(line, vf_set(-0.0f), m); // adding -0 costs nothing
         NK_UNROLL
         for (int i = 0; i < m; i++) half[i][j] = line[i];
