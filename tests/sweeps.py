@@ -106,6 +106,14 @@ def toom_cook(g):
             add_conv(g, *channels, kernel, size, 1, (pick(g, 1, 2), 1))
 
 
+@family
+def dots(g):
+    for outputs, kernel in itertools.product([1, 2, 3], [(1, 1), (3, 3), (7, 2), (1, 5)]):
+        strides, dilations = pick(g, (1, 1), (2, 3)), pick(g, (1, 1), (1, 1), (2, 2))
+        size = pick(g, 1, 9), pick(g, 5, 16, 43)
+        add_conv(g, pick(g, 24, 33, 64), outputs, kernel, size, 1, strides, dilations)
+
+
 def add_chain(g, x, channels):
     """A few layers, each of which feeds only the next."""
     for step in range(pick(g, 2, 3, 5)):

@@ -62,6 +62,7 @@ def test_any_share_of_the_work_gives_the_same_bits(family, tmp_path):
     )
     windowed = family in (
         "conv",
+        "dots",
         "winograd",
         "toom_cook",
         "depthwise",
@@ -72,7 +73,7 @@ def test_any_share_of_the_work_gives_the_same_bits(family, tmp_path):
     assert (int(report) > 0) == windowed or family == "chain"
 
 
-@pytest.mark.parametrize("family", ["winograd", "toom_cook", "depthwise"])
+@pytest.mark.parametrize("family", ["dots", "winograd", "toom_cook", "depthwise"])
 def test_sweeps_reach_their_kernels(family, tmp_path):
     model = case(family)[0].save(tmp_path / "model.onnx")
     assert json.loads(tools.cli("inspect", model, "--json").stdout)["kernels"][family] >= 8

@@ -46,6 +46,9 @@ NK_INLINE ptrdiff_t nk_conv_rows(const NkCall *call, const NkConvShape *shape, p
     return 1 + nk_max(floats - one, 0) / nk_max(nk_conv_floats(call, shape, 2, pixels) - one, 1);
 }
 
+/* The most output channels that dot products serve. */
+enum { NK_MOST_DOTS = 3 };
+
 #define NK_ROOT_2 1.41421356f
 
 /* Winograd and Toom-Cook multiply this many output channels at a time. */

@@ -11,6 +11,7 @@
     X(matmul)                                                                                      \
     X(matmul_scalar)                                                                               \
     X(conv)                                                                                        \
+    X(dots)                                                                                        \
     X(winograd)                                                                                    \
     X(toom_cook)                                                                                   \
     X(depthwise)                                                                                   \

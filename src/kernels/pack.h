@@ -62,6 +62,15 @@ static inline void nk_pack_folded(const NkCall *call, float *to) {
     }
 }
 
+static inline void nk_pack_dots(const NkCall *call, float *to) {
+    const NkAxis *axes = call->axes[2];
+    for (ptrdiff_t i = 0; i < NK_PANEL; i++) *to++ = *nk_bias_at(call, i % axes[3].size);
+    for (ptrdiff_t output = 0; output < axes[3].size; output++)
+        for (ptrdiff_t tap = 0; tap < nk_count(axes, 2); tap++)
+            for (ptrdiff_t i = 0; i < axes[2].size; i++)
+                *to++ = *nk_filter_at(call, tap / axes[1].size, tap % axes[1].size, i, output);
+}
+
 static inline void nk_pack_depthwise(const NkCall *call, float *to) {
     const NkAxis *axes = call->axes[2];
     for (ptrdiff_t at = 0; at < axes[3].size; at += NK_PANEL) {
@@ -174,6 +183,7 @@ NK_SHARED void nk_pack(const NkCall *call, float *to) {
     case NK_KERNEL_conv:
         (call->layer->plan.factor > 1 ? nk_pack_folded : nk_pack_conv)(call, to);
         break;
+    case NK_KERNEL_dots: nk_pack_dots(call, to); break;
     case NK_KERNEL_depthwise: nk_pack_depthwise(call, to); break;
     case NK_KERNEL_winograd: nk_pack_winograd(call, to); break;
     case NK_KERNEL_toom_cook: nk_pack_toom_cook(call, to); break;

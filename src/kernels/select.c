@@ -115,7 +115,8 @@ static void select_epilogue(NkSelection *s) {
     bool multiplies = plan->kernel == NK_KERNEL_matmul || plan->kernel == NK_KERNEL_winograd ||
                       plan->kernel == NK_KERNEL_toom_cook ||
                       (plan->kernel == NK_KERNEL_conv && plan->factor == 1);
-    if ((multiplies || plan->kernel == NK_KERNEL_depthwise || plan->kernel == NK_KERNEL_conv) &&
+    if ((multiplies || plan->kernel == NK_KERNEL_depthwise || plan->kernel == NK_KERNEL_conv ||
+         plan->kernel == NK_KERNEL_dots) &&
         match_simple_epilogue(expression, multiplies, plan))
         return;
     plan->expression = 1;

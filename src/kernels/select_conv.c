@@ -69,6 +69,27 @@ static void select_direct(NkSelection *s, ptrdiff_t fold) {
         (nk_conv_floats(s->call, &shape, rows, pixels) + 1) * (ptrdiff_t)sizeof(float);
 }
 
+static bool suits_dots(const NkSelection *s) {
+    const NkAxis *filter = s->call->axes[2];
+    return window_of(s)->groups == 1 && s->channels_last && filter[2].size > 1 &&
+           filter[3].size > 0 && filter[3].size <= NK_MOST_DOTS;
+}
+
+/* Loads bound it, and those that straddle cache lines cost more. */
+static double dots_cycles(const NkSelection *s) {
+    const NkAxis *filter = s->call->axes[2];
+    ptrdiff_t lanes = nk_target_lanes(s->target);
+    ptrdiff_t vectors = filter[0].size * nk_div_up(filter[1].size * filter[2].size, lanes);
+    double outputs = (double)filter[3].size, load = filter[2].size % lanes ? 1 : 0.6;
+    return (double)output_size(s, NK_HEIGHT) * (double)nk_round_up(output_size(s, NK_WIDTH), 4) *
+           ((double)vectors * fmax(load, outputs / FMAS_PER_CYCLE) + 2 + 2 * outputs);
+}
+
+static void select_dots(NkSelection *s) {
+    select_direct(s, 1);
+    s->plan.kernel = NK_KERNEL_dots, s->packed_floats = NK_PANEL + nk_count(s->call->axes[2], 4);
+}
+
 static ptrdiff_t winograd_tiles(const NkSelection *s, int m) {
     return nk_div_up(output_size(s, NK_HEIGHT), m) * nk_div_up(output_size(s, NK_WIDTH), m);
 }
@@ -192,7 +213,9 @@ void nk_select_conv(NkSelection *s) {
     int tile = 0;
     for (int m = 2; m <= 4 && suits_winograd(s); m += 2)
         if (winograd_cycles(s, m) < cycles) cycles = winograd_cycles(s, m), tile = m;
-    if (suits_transforms(s) && toom_cycles(s) < cycles)
+    if (suits_dots(s) && dots_cycles(s) < cycles)
+        cycles = dots_cycles(s), select_dots(s);
+    else if (suits_transforms(s) && toom_cycles(s) < cycles)
         cycles = toom_cycles(s), select_toom_cook(s);
     else if (tile)
         select_winograd(s, tile);

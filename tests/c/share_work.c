@@ -5,6 +5,7 @@
 
 #include "kernels/conv.h"
 #include "kernels/depthwise.h"
+#include "kernels/dots.h"
 #include "kernels/interpret.h"
 #include "kernels/pack.h"
 #include "kernels/pool.h"
@@ -34,11 +35,12 @@ static void serial_for(void *context, void (*task)(void *, int), void *data, int
 
 static NkBandTask band_task(int kernel) {
     static const NkBandTask tasks[NK_KERNEL_COUNT] = {
-        [NK_KERNEL_conv] = nk_conv_band,      [NK_KERNEL_winograd] = nk_winograd_band,
-        [NK_KERNEL_toom_cook] = nk_toom_band, [NK_KERNEL_depthwise] = nk_depthwise_band,
-        [NK_KERNEL_pool] = nk_pool_band,      [NK_KERNEL_resize] = nk_resize_band};
-    (void)nk_run_conv, (void)nk_run_winograd, (void)nk_run_toom_cook, (void)nk_run_depthwise,
-        (void)nk_run_pool, (void)nk_run_resize;
+        [NK_KERNEL_conv] = nk_conv_band,           [NK_KERNEL_winograd] = nk_winograd_band,
+        [NK_KERNEL_toom_cook] = nk_toom_band,      [NK_KERNEL_dots] = nk_dots_band,
+        [NK_KERNEL_depthwise] = nk_depthwise_band, [NK_KERNEL_pool] = nk_pool_band,
+        [NK_KERNEL_resize] = nk_resize_band};
+    (void)nk_run_conv, (void)nk_run_dots, (void)nk_run_winograd, (void)nk_run_toom_cook,
+        (void)nk_run_depthwise, (void)nk_run_pool, (void)nk_run_resize;
     return tasks[kernel];
 }
 
@@ -66,7 +68,8 @@ static void run_band(NkContext *context, const NkCall *call, NkBand band) {
 static void run_from_rings(Run *run, const NkExecutable *e, NkLayer layer, const NkFrame *frame) {
     NkCall call;
     nk_resolve(&call, &layer, frame->bases, frame->geometry);
-    if (layer.plan.kernel == NK_KERNEL_conv && layer.plan.factor == 1) {
+    if ((layer.plan.kernel == NK_KERNEL_conv || layer.plan.kernel == NK_KERNEL_dots) &&
+        layer.plan.factor == 1) {
         NkSelection selection = {&call, e->target, .ring_input = true};
         nk_select(&selection, nk_select_conv);
         layer.plan.block[1] = selection.plan.block[1],

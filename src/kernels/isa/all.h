@@ -7,6 +7,7 @@
 #include "kernels/conv.h"
 #include "kernels/copy.h"
 #include "kernels/depthwise.h"
+#include "kernels/dots.h"
 #include "kernels/gather.h"
 #include "kernels/interpret.h"
 #include "kernels/iota.h"
