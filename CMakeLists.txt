@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(nnkiln LANGUAGES C)
 
 option(NNKILN_CLI "Build the nnkiln command" ON)
-option(NNKILN_PYTHON "Build the Python extension" ${SKBUILD})
+option(NNKILN_PYTHON "Build the Python extension" OFF)
 option(NNKILN_TESTS "Build the C tests" OFF)
 option(NNKILN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
