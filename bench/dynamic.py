@@ -1,15 +1,17 @@
-"""What dynamic shapes cost on MiniLM: the speed beside a static build, and a change of shape."""
+"""What dynamic shapes cost: the speed beside a static build, and a change of shape."""
 
 import time
+from pathlib import Path
 from statistics import median
 from typing import Literal
 
 import numpy as np
 
 import nnkiln
-from suite import EXPORTED, Feed
+from suite import EXPORTED, MODELS, Feed
 
 MODEL = EXPORTED / "minilm_dynamic.onnx"
+DETECTOR = MODELS / "yunet/yunet_s_dynamic.onnx"
 Engine = Literal["vm", "c"]
 ENGINES: list[Engine] = ["vm", "c"]
 
@@ -25,9 +27,10 @@ def milliseconds(session: nnkiln.InferenceSession, feed: Feed) -> float:
     return (time.perf_counter() - start) * 1e3
 
 
-def compare_with_static(dynamic: nnkiln.InferenceSession, engine: Engine, feed: Feed) -> str:
+def compare_with_static(model: Path, engine: Engine, feed: Feed) -> str:
     shapes = {name: x.shape for name, x in feed.items()}
-    static = nnkiln.InferenceSession(MODEL, engine=engine, shapes=shapes)
+    dynamic = nnkiln.InferenceSession(model, engine=engine)
+    static = nnkiln.InferenceSession(model, engine=engine, shapes=shapes)
     pairs = [(milliseconds(dynamic, feed), milliseconds(static, feed)) for _ in range(60)]
     ours, fixed = (median(times) for times in zip(*pairs, strict=True))
     return f"{ours:.2f} ms, {ours / fixed:.3f} of the static build's time"
@@ -42,9 +45,12 @@ def cost_of_a_change(session: nnkiln.InferenceSession) -> float:
 
 def main() -> None:
     for engine in ENGINES:
-        session = nnkiln.InferenceSession(MODEL, engine=engine)
         for shape in [(1, 16), (1, 128), (4, 77)]:
-            print(engine, shape, compare_with_static(session, engine, feed_for(*shape)))
+            print(engine, "MiniLM", shape, compare_with_static(MODEL, engine, feed_for(*shape)))
+        for size in [(96, 128), (480, 640)]:
+            feed: Feed = {"input": np.ones((1, 3, *size), np.float32)}
+            print(engine, "YuNet", size, compare_with_static(DETECTOR, engine, feed))
+        session = nnkiln.InferenceSession(MODEL, engine=engine)
         print(engine, f"a change of shape costs {cost_of_a_change(session):.0f} microseconds")
 
 
