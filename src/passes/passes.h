@@ -6,6 +6,8 @@
 #include "nnkiln/compiler.h"
 
 void nk_run_passes(NkGraph *g, const nnkiln_options *options);
+/* The rewrites before fusion. A quantisation scheme refers to the layers that they leave. */
+void nk_simplify(NkGraph *g, const nnkiln_options *options);
 
 void nk_expand_quantization(NkGraph *g);
 void nk_recognize_normalization(NkGraph *g);

@@ -8,15 +8,19 @@ static void run(NkGraph *g, const nnkiln_options *options, void (*pass)(NkGraph 
 
 #define RUN(pass) run(g, options, pass, #pass)
 
-void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
-    RUN(nk_tidy);
-    RUN(nk_expand_quantization);
-    if (options->unoptimized) return;
+void nk_simplify(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_recognize_normalization);
     RUN(nk_sink_views);
     RUN(nk_recognize_activations);
     RUN(nk_recognize_lookups);
     RUN(nk_fold_padding);
     RUN(nk_fold_affine);
+}
+
+void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
+    RUN(nk_tidy);
+    RUN(nk_expand_quantization);
+    if (options->unoptimized) return;
+    nk_simplify(g, options);
     RUN(nk_fuse_elementwise);
 }
