@@ -127,15 +127,16 @@ static void compile_source(ModuleObject *self, const char *path, const char *byt
 static PyObject *module_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     const char *source;
     Py_ssize_t size;
-    int is_path;
+    int is_path, precision;
     PyObject *shapes, *dimensions, *pins, *states, *examples;
     nnkiln_options options = {0};
     (void)keywords;
-    if (!PyArg_ParseTuple(arguments, "y#pO!O!O!O!Opppp", &source, &size, &is_path, &PyTuple_Type,
+    if (!PyArg_ParseTuple(arguments, "y#pO!O!O!O!Oppppi", &source, &size, &is_path, &PyTuple_Type,
                           &shapes, &PyTuple_Type, &dimensions, &PyTuple_Type, &pins, &PyTuple_Type,
                           &states, &examples, &options.specialize, &options.fix_batch,
-                          &options.unoptimized, &options.verify))
+                          &options.unoptimized, &options.verify, &precision))
         return NULL;
+    options.precision = (nnkiln_precision)precision;
     options.shapes = read_options(shapes, sizeof *options.shapes, read_shape, &options.shape_count);
     options.dimensions = read_options(dimensions, sizeof *options.dimensions, read_dimension,
                                       &options.dimension_count);

@@ -21,9 +21,9 @@ def case(family):
     return g, g.by_ort()
 
 
-def run_module(g, like, target, tmp_path):
+def run_module(g, like, target, tmp_path, **options):
     build, emulator = tools.launcher(target)
-    nnkiln.compile(g.bytes(), tmp_path / "model.nnk")
+    nnkiln.compile(g.bytes(), tmp_path / "model.nnk", **options)
     command = [
         *emulator,
         build / "tests/c/run_module",

@@ -32,6 +32,14 @@ typedef struct nnkiln_state_option {
     const char *output, *input;
 } nnkiln_state_option;
 
+/* A half precision stores weights in that type, and lets products round their inputs to it. */
+typedef enum nnkiln_precision {
+    NNKILN_PRECISION_OF_MODEL,
+    NNKILN_PRECISION_F32,
+    NNKILN_PRECISION_BF16,
+    NNKILN_PRECISION_F16
+} nnkiln_precision;
+
 /* All zeros is the default. */
 typedef struct nnkiln_options {
     const nnkiln_shape_option *shapes;
@@ -53,6 +61,7 @@ typedef struct nnkiln_options {
     int specialize;
     const nnkiln_pin_option *examples;
     int example_count;
+    nnkiln_precision precision;
 } nnkiln_options;
 
 /* Opens an ONNX model or a .nnk module, recognised by its content. `options` may be NULL. */

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ._module import Dims, Model, Pins, Shapes, Source, State
+from ._module import Dims, Model, Pins, Precision, Shapes, Source, State
 from ._native import Error
 
 _WEIGHTS = [None, "c", "incbin", "file"]
@@ -36,15 +36,16 @@ def compile(
     pins: Pins | None = None,
     state: State | None = None,
     optimize: bool = True,
+    precision: Precision = None,
 ) -> CompileResult:
     """Write standalone C into the folder `output`, or a module if that ends in `.nnk`."""
     if weights not in _WEIGHTS:
         raise Error(f"weights must be 'c', 'incbin' or 'file', not {weights!r}")
     path = Path(output)
     to_c = path.suffix.lower() != ".nnk"
-    module = Source(model, shapes or {}, dims or {}, pins or {}, state or {}, optimize).open(
-        fix_batch=to_c
-    )
+    module = Source(
+        model, shapes or {}, dims or {}, pins or {}, state or {}, optimize, precision
+    ).open(fix_batch=to_c)
     notes = module.notes().splitlines()
     if not to_c:
         module.save(os.fsencode(path))

@@ -15,6 +15,9 @@ Shapes = Mapping[str, Sequence[int]]
 Dims = Mapping[str, int | tuple[int, int] | Literal["any"]]
 Pins = Mapping[str, ArrayLike]
 State = Mapping[str, str]
+Precision = Literal["f32", "bf16", "f16"] | None
+
+_PRECISIONS = [None, "f32", "bf16", "f16"]
 
 
 def _bounds(name: str, size: object) -> tuple[str, int, int]:
@@ -45,6 +48,7 @@ class Source:
     pins: Pins = field(default_factory=dict)
     state: State = field(default_factory=dict)
     optimize: bool = True
+    precision: Precision = None
 
     def open(
         self, *, fix_batch: bool = False, specialize: bool = False, examples: Pins | None = None
@@ -57,6 +61,8 @@ class Source:
             raise Error(f"the model must be a path or bytes, not {type(self.model).__name__}")
         if is_path and b"\0" in source:
             raise Error("the path holds a zero byte")
+        if self.precision not in _PRECISIONS:
+            raise Error(f"the precision must be 'f32', 'bf16' or 'f16', not {self.precision!r}")
         return Module(
             source,
             is_path,
@@ -69,4 +75,5 @@ class Source:
             fix_batch,
             not self.optimize,
             bool(os.environ.get("NNKILN_CHECK_PASSES")),
+            _PRECISIONS.index(self.precision),
         )

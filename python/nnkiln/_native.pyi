@@ -20,6 +20,7 @@ class Module:
         fix_batch: bool,
         unoptimized: bool,
         verify: bool,
+        precision: int,
         /,
     ) -> Module: ...
     def ports(self, outputs: bool, /) -> list[tuple[str, str, list[int | str], int, list[str]]]: ...

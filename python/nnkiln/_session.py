@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from ._module import Dims, Model, Pins, Shapes, Source, State
+from ._module import Dims, Model, Pins, Precision, Shapes, Source, State
 from ._native import Error, Module, Session
 from ._ort_options import (
     GraphOptimizationLevel,
@@ -36,6 +36,7 @@ class InferenceSession:
         pins: Pins | None = None,
         state: State | None = None,
         optimize: bool = True,
+        precision: Precision = None,
     ) -> None:
         if engine not in ("vm", "c"):
             raise Error(f"the engine must be 'vm' or 'c', not {engine!r}")
@@ -48,7 +49,9 @@ class InferenceSession:
         self._start: Callable[[Module], Session] = lambda m: Session(
             m, engine == "c", target, workers
         )
-        self._load(Source(path_or_bytes, shapes or {}, dims, pins or {}, state or {}, optimize))
+        self._load(
+            Source(path_or_bytes, shapes or {}, dims, pins or {}, state or {}, optimize, precision)
+        )
 
     def _load(self, source: Source) -> None:
         module = source.open(specialize=True)

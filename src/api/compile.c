@@ -12,9 +12,10 @@ typedef struct Request {
 
 static void load_module(nnkiln_module *module, NkBytes bytes, const nnkiln_options *options) {
     if (options->shape_count || options->dimension_count || options->pin_count ||
-        options->state_count || options->output_count)
-        nk_fail(&module->context, NNKILN_BAD_OPTION,
-                "shapes, dimensions, pins and states need the source model, not a module");
+        options->state_count || options->output_count || options->precision)
+        nk_fail(
+            &module->context, NNKILN_BAD_OPTION,
+            "shapes, dimensions, pins, states and a precision need the source model, not a module");
     module->program = nk_read_module(&module->context, bytes);
 }
 

@@ -16,6 +16,7 @@ enum {
     DIM,
     PIN,
     STATE,
+    PRECISION,
     TOLERANCE,
     WEIGHTS,
     THREADS,
@@ -48,8 +49,10 @@ static const Option options[] = {
      "make an input a constant: a number, a list such as 2,3, or a file"},
     {"state", "OUTPUT=INPUT", STATE, "compile run bench inspect",
      "keep an output inside the model, and feed it back on the next call"},
+    {"precision", "f32|bf16|f16", PRECISION, NULL,
+     "halve the weights, and multiply in that type where the CPU can"},
     {"tolerance", "SHARE", TOLERANCE, "verify",
-     "the error allowed, as a share of the largest value (default: 1e-4)"},
+     "the error allowed, as a share of the largest value (default: 1e-4 in f32)"},
     {"weights", "c|incbin|file", WEIGHTS, "compile",
      "how C gets its weights (default: c up to 8 MB, then incbin)"},
     {"threads", "N", THREADS, NULL, "the most threads to use (default: 1)"},
@@ -206,6 +209,9 @@ static void apply(Arguments *arguments, const Option *option) {
     case DIM: add_dimension_option(arguments, option); break;
     case PIN: add_pin_option(arguments, option); break;
     case STATE: add_state_option(arguments, option); break;
+    case PRECISION:
+        arguments->precision = (nnkiln_precision)(NNKILN_PRECISION_F32 + choice(arguments, option));
+        break;
     case TOLERANCE: arguments->tolerance = share(arguments, option); break;
     case WEIGHTS:
         arguments->weights = (nnkiln_weights)(NNKILN_WEIGHTS_C + choice(arguments, option));
@@ -228,7 +234,7 @@ void parse_arguments(Arguments *arguments, int count, char **values) {
     for (int i = 0; i < NK_COUNT(options); i++)
         table[i] =
             (struct option){options[i].name, options[i].value != NULL, NULL, options[i].code};
-    arguments->threads = 1, arguments->tolerance = 1e-4;
+    arguments->threads = 1, arguments->tolerance = -1;
     opterr = 0;
     for (int code; (code = getopt_long(count, values, ":o:h", table, NULL)) != -1;) {
         if (code == '?' || code == ':')
@@ -237,5 +243,8 @@ void parse_arguments(Arguments *arguments, int count, char **values) {
         for (const Option *option = options; option < options + NK_COUNT(options); option++)
             if (option->code == code) apply(arguments, option);
     }
+    static const double tolerances[] = {
+        1e-4, 1e-4, [NNKILN_PRECISION_BF16] = 0.1, [NNKILN_PRECISION_F16] = 0.02};
+    if (arguments->tolerance < 0) arguments->tolerance = tolerances[arguments->precision];
     for (int i = optind; i < count; i++) NK_PUSH(arguments->context, arguments->files, values[i]);
 }

@@ -21,6 +21,7 @@ typedef struct Arguments {
     const char *output, *name, *target;
     int threads, runs;
     nnkiln_weights weights;
+    nnkiln_precision precision;
     bool c_engine, json, profile, graph, bytecode, unoptimized, help;
     bool bad_usage;
 } Arguments;

@@ -26,7 +26,8 @@ nnkiln_options options_of(const Arguments *arguments) {
                             arguments->pins.count,
                             .unoptimized = arguments->unoptimized,
                             .states = arguments->states.items,
-                            .state_count = arguments->states.count};
+                            .state_count = arguments->states.count,
+                            .precision = arguments->precision};
 }
 
 Session *open_model(NkContext *context, const char *path, const nnkiln_options *options) {

@@ -21,7 +21,7 @@ static const Session *run_model(const Comparison *c, bool as_reference, const ch
     options.outputs = names, options.output_count = count;
     if (as_reference)
         options.unoptimized = true, arguments.c_engine = false, arguments.target = "generic",
-        arguments.threads = 1;
+        arguments.threads = 1, options.precision = NNKILN_PRECISION_OF_MODEL;
     Session *session = open_model(context, arguments.files.items[0], &options);
     share_inputs(session, c->given);
     start_engine(&arguments, session);

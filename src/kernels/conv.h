@@ -1,5 +1,6 @@
 /* Direct convolution as a product whose rows are patches of the input, read in place.
- * Packed weights, for each group: the bias, then panels over [height][width][input channel]. */
+ * Packed weights: each group's bias, then each group's panels over [height][width][input channel].
+ */
 #ifndef NK_KERNELS_CONV_H
 #define NK_KERNELS_CONV_H
 
@@ -13,10 +14,9 @@ static void nk_conv_groups(const NkCall *call, const NkBand *band, const NkConvS
          channel += p->columns) {
         ptrdiff_t group = channel < shape->outputs ? 0 : channel / shape->outputs;
         ptrdiff_t column = channel - group * shape->outputs;
-        const float *weights = call->packed + group * shape->columns * (shape->depth + 1);
         p->a = first_group + group * shape->inputs * patches->channel;
-        p->initial = weights + column;
-        p->b = weights + shape->columns + column * shape->depth;
+        p->initial = call->packed + group * shape->columns + column;
+        nk_product_reads(p, call, (group * shape->columns + column) * shape->depth);
         p->columns = nk_min(shape->outputs - column, band->channels.end - channel);
         nk_product_finishes(p, call, &plane, x, channel);
         nk_multiply(p);
@@ -27,7 +27,8 @@ static void nk_conv_groups(const NkCall *call, const NkBand *band, const NkConvS
 /* Folded pixels go through scratch if they overhang the row, or the output has gaps. */
 static void nk_conv_folded(const NkCall *call, const NkBand *band, const NkConvShape *shape,
                            NkProduct *p, NkSpan rows, NkSpan pixels) {
-    p->initial = call->packed, p->b = call->packed + shape->columns;
+    p->initial = call->packed;
+    nk_product_reads(p, call, 0);
     p->columns = p->c_stride = shape->fold * shape->outputs;
     p->low = call->layer->plan.low, p->high = call->layer->plan.high;
     bool direct = p->line.size * shape->fold == nk_length(pixels) &&
@@ -66,6 +67,7 @@ static void nk_conv_block(const NkCall *call, const NkBand *band, const NkConvSh
         (float *)band->scratch + nk_folded_floats(shape, nk_length(rows), nk_length(pixels)));
     NkProduct p =
         nk_patch_product(&call->layer->attributes.window, shape, &patches, nk_length(rows), width);
+    nk_product_rounds(&p, &call->layer->plan, band->scratch);
     if (shape->fold > 1) {
         nk_conv_folded(call, band, shape, &p, rows, pixels);
     } else if (width == band->out.width && nk_rows_adjoin(call, band)) {

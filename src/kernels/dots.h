@@ -39,7 +39,7 @@ NK_INLINE vf nk_totals(vf *vectors) {
 NK_INLINE void nk_dot_tile(const NkProduct *p, ptrdiff_t first, const int pixels,
                            const int outputs) {
     const ptrdiff_t run = p->depth[2].size, depth = nk_count(p->depth, 3);
-    const float *a[NK_DOT_PIXELS], *b = p->b;
+    const float *a[NK_DOT_PIXELS], *b = (const float *)p->b;
     vf sums[NK_PANEL];
     NK_UNROLL
     for (int i = 0; i < NK_PANEL; i++) sums[i] = vf_set(0);
@@ -75,7 +75,8 @@ static void nk_dots_block(const NkCall *call, const NkBand *band, const NkConvSh
                                  nk_window_input(call, 1, pixels), band->scratch);
     NkProduct p =
         nk_patch_product(&call->layer->attributes.window, shape, &patches, 1, nk_length(pixels));
-    p.initial = call->packed, p.b = call->packed + NK_PANEL, p.c_stride = band->out.pixel;
+    p.initial = call->packed, p.b = (const char *)(call->packed + NK_PANEL),
+    p.c_stride = band->out.pixel;
     p.low = call->layer->plan.low, p.high = call->layer->plan.high;
     for (ptrdiff_t y = rows.begin; y < rows.end; y++) {
         p.a = patches.data + (y - rows.begin) * p.line.stride;

@@ -37,13 +37,19 @@ typedef struct NkPlan {
     int32_t block[2]; /* the most work that the scratch holds at once */
     int32_t factor;   /* a transform's tile, or the pixels that a convolution folds into channels */
     int32_t prepacked;
+    int32_t weights, biases; /* the panels' element type, and the floats that come before them */
     /* The epilogue is either an expression, or an optional residual and then a clamp. */
     int32_t expression, residual;
     float low, high;
     float cost; /* cycles for each output element */
     ptrdiff_t shared_scratch, worker_scratch;
+    NkAxis rounded; /* rows of input as bfloat16, which end the worker's scratch; in floats */
     NkLink link;
 } NkPlan;
+
+NK_INLINE ptrdiff_t nk_own_scratch_floats(const NkPlan *plan) {
+    return plan->worker_scratch / 4 - plan->rounded.size * plan->rounded.stride;
+}
 
 NK_INLINE ptrdiff_t nk_worker_scratch(const NkPlan *plan) {
     return plan->link.followers ? plan->link.scratch : plan->worker_scratch;

@@ -7,13 +7,18 @@
 #include "kernels/product.h"
 
 static void nk_matmul_block(const NkCall *call, ptrdiff_t index, const NkPlane *plane,
-                            NkRegion region, NkSpan depth, const float *panels) {
+                            NkRegion region, NkSpan depth, void *scratch) {
     NkAxis rows = {nk_length(region.rows), nk_inner(call, 1, 1).stride}, k = nk_inner(call, 1, 0);
     const float *a = nk_plane_at(call, 1, index);
     float *c = plane->data[0] + region.rows.begin * plane->stride[0] + region.columns.begin;
     NkProduct p = nk_product(a + region.rows.begin * rows.stride + depth.begin * k.stride, rows,
-                             (NkAxis){nk_length(depth), k.stride}, panels, c,
-                             nk_length(region.columns), plane->stride[0]);
+                             (NkAxis){nk_length(depth), k.stride}, c, nk_length(region.columns),
+                             plane->stride[0]);
+    if (call->layer->plan.prepacked)
+        nk_product_reads(&p, call, region.columns.begin * k.size);
+    else
+        p.b = scratch;
+    nk_product_rounds(&p, &call->layer->plan, scratch);
     if (depth.begin)
         p.initial = c, p.initial_stride = p.c_stride;
     else if (call->axes[3][0].size)
@@ -43,8 +48,7 @@ static NkOutcome nk_matmul_plane(const NkCall *call, const NkWorker *worker, ptr
     NkPlane plane = nk_expression_plane(call, index);
     ptrdiff_t total = nk_inner(call, 1, 0).size;
     if (plan->prepacked) {
-        nk_matmul_block(call, index, &plane, *region, (NkSpan){0, total},
-                        call->packed + region->columns.begin * total);
+        nk_matmul_block(call, index, &plane, *region, (NkSpan){0, total}, worker->scratch);
         return NK_DONE;
     }
     for (ptrdiff_t at = region->columns.begin; at < region->columns.end; at += plan->block[1]) {

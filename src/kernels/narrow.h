@@ -68,4 +68,30 @@ NK_INLINE uint64_t nk_extend(uint32_t bits, NkFormat f) {
     return ((bits & (range - 1)) ^ sign) - sign;
 }
 
+/* Float16 is common enough to have quick forms of nk_widen and nk_narrow. */
+NK_INLINE float nk_from_f16(uint16_t bits) {
+    uint32_t size = bits & 0x7FFFu, bias = size >= 0x7C00 ? 224 : 112;
+    float x =
+        size < 0x400 ? (float)size * 0x1p-24f : nk_float_from_bits((size << 13) + (bias << 23));
+    return nk_float_from_bits(nk_float_bits(x) | (bits & 0x8000u) << 16);
+}
+
+NK_INLINE uint16_t nk_to_f16(float x) {
+    uint32_t size = nk_float_bits(x) & 0x7FFFFFFF;
+    uint32_t bits = size > 0x7F800000    ? 0x7E00
+                    : size >= 0x477FF000 ? 0x7C00
+                    : size < 0x38800000
+                        ? nk_float_bits(fabsf(x) + 0.5f) & 0x7FF // the sum rounds it
+                        : (size - (112u << 23) + 0xFFF + (size >> 13 & 1)) >> 13;
+    return (uint16_t)(bits | (nk_float_bits(x) >> 16 & 0x8000));
+}
+
+/* The larger magnitude, where a NaN beats everything. */
+NK_INLINE float nk_larger_size(float largest, float x) {
+    return isnan(x) ? INFINITY : fabsf(x) > largest ? fabsf(x) : largest;
+}
+
+/* Whether float16 holds weights up to this size, and sums of a few, without losing digits. */
+NK_INLINE bool nk_suits_f16(float largest) { return largest >= 0x1p-10f && largest <= 0x1p12f; }
+
 #endif

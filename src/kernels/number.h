@@ -25,7 +25,7 @@ NK_SHARED void nk_read(NkElement element, const void *data, ptrdiff_t stride, Nk
         NK_INTEGER_ELEMENTS(NK_ROW)
     case NK_F32: NK_READ(float, real, x)
     case NK_F64: NK_READ(double, real, x)
-    case NK_F16: NK_READ(uint16_t, real, nk_widen(x, nk_element_format(NK_F16)))
+    case NK_F16: NK_READ(uint16_t, real, nk_from_f16(x))
     case NK_BF16: NK_READ(uint16_t, real, nk_float_from_bits((uint32_t)x << 16))
     default:
         if (nk_is_real(element)) {

@@ -33,9 +33,10 @@ NK_INLINE const float *nk_bias_at(const NkCall *call, ptrdiff_t output) {
 static inline void nk_pack_conv(const NkCall *call, float *to) {
     const NkWindow *window = &call->layer->attributes.window;
     NkConvShape shape = nk_conv_shape(call, 1);
-    for (ptrdiff_t first = 0; first < window->groups * shape.outputs; first += shape.outputs) {
+    for (ptrdiff_t first = 0; first < window->groups * shape.outputs; first += shape.outputs)
         to = nk_pack_panels(to, nk_bias_at(call, first), (NkAxis){1, 0},
                             (NkAxis){shape.outputs, call->axes[3][0].stride});
+    for (ptrdiff_t first = 0; first < window->groups * shape.outputs; first += shape.outputs) {
         for (ptrdiff_t at = 0; at < shape.outputs; at += NK_PANEL)
             for (ptrdiff_t tap = 0; tap < window->size[0] * shape.width; tap++)
                 to = nk_pack_panels(

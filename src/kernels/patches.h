@@ -68,11 +68,10 @@ NK_INLINE void nk_join_loops(NkAxis *loops) {
 static NkProduct nk_patch_product(const NkWindow *window, const NkConvShape *shape,
                                   const NkImage *patches, ptrdiff_t rows, ptrdiff_t width) {
     NkProduct p = nk_product(patches->data, (NkAxis){rows * width, shape->stride * patches->pixel},
-                             (NkAxis){shape->inputs, patches->channel}, NULL, NULL, 0, 0);
+                             (NkAxis){shape->inputs, patches->channel}, NULL, 0, 0);
     p.line = (NkAxis){width, window->stride[0] * patches->row};
     p.depth[0] = (NkAxis){window->size[0], window->dilation[0] * patches->row};
     p.depth[1] = (NkAxis){shape->width, window->dilation[1] * patches->pixel};
-    p.panel_stride = shape->depth * NK_PANEL;
     nk_join_loops(p.depth);
     return p;
 }
@@ -85,8 +84,9 @@ NK_INLINE void nk_for_blocks(const NkCall *call, const NkBand *band, NkBlockTask
     const NkPlan *plan = &call->layer->plan;
     NkConvShape shape = nk_conv_shape(call, plan->factor);
     ptrdiff_t height = nk_length(band->rows), width = nk_min(band->out.width, plan->block[1]);
-    if (plan->worker_scratch && height > 1)
-        height = nk_even_block(height, nk_conv_rows(call, &shape, plan->worker_scratch / 4, width));
+    if (nk_own_scratch_floats(plan) && height > 1)
+        height =
+            nk_even_block(height, nk_conv_rows(call, &shape, nk_own_scratch_floats(plan), width));
     for (ptrdiff_t y = band->rows.begin; y < band->rows.end; y += height)
         for (ptrdiff_t x = 0; x < band->out.width; x += plan->block[1])
             task(call, band, &shape, (NkSpan){y, nk_min(y + height, band->rows.end)},

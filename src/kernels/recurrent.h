@@ -124,8 +124,9 @@ static void nk_recurrent_block(const NkCall *call, NkSpan items, float *scratch)
     ptrdiff_t width = nk_gate_count(cell) * padded, stride = width + padded;
     bool two_products = cell->kind == NK_CELL_GRU && !cell->reset_after;
     NkAxis rows = {nk_length(items), stride}, depth = {size, 1};
-    NkProduct gates = nk_product(scratch + width, rows, depth, call->packed, scratch,
-                                 width - two_products * padded, stride);
+    NkProduct gates =
+        nk_product(scratch + width, rows, depth, scratch, width - two_products * padded, stride);
+    nk_product_reads(&gates, call, 0);
     for (ptrdiff_t i = items.begin; i < items.end; i++) {
         nk_move_floats(scratch + (i - items.begin) * stride + width, nk_at(call, 4, 1, i), size);
         nk_move_floats(nk_sequence_at(call, 0, steps + 1, i), nk_at(call, 5, 1, i), size);
@@ -139,8 +140,8 @@ static void nk_recurrent_block(const NkCall *call, NkSpan items, float *scratch)
                 nk_reset_hidden(cell, &row);
             }
             NkProduct candidate =
-                nk_product(scratch + padded, rows, depth, call->packed + 2 * padded * size,
-                           scratch + 2 * padded, padded, stride);
+                nk_product(scratch + padded, rows, depth, scratch + 2 * padded, padded, stride);
+            nk_product_reads(&candidate, call, 2 * padded * size);
             nk_multiply(&candidate);
         }
         for (ptrdiff_t i = items.begin; i < items.end; i++) {

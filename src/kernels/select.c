@@ -63,6 +63,7 @@ void nk_select_matmul(NkSelection *s) {
     if (s->constant_weights && one_matrix) {
         s->packed_floats = depth * columns;
         s->plan.prepacked = true;
+        nk_select_weights(s, (ptrdiff_t)rows, depth, s->channels_last ? depth : 1);
         return;
     }
     ptrdiff_t block_depth = s->dynamic ? MAX_DEPTH : nk_even_block(nk_max(depth, 1), MAX_DEPTH);
@@ -79,6 +80,7 @@ void nk_select_recurrent(NkSelection *s) {
     choose(s, NK_KERNEL_recurrent,
            s->call->axes[0][1].size > 1 ? (double)(gates * (size + 20)) / 2 : 0, true);
     s->packed_floats = gates * padded * size;
+    nk_select_weights(s, 1, size, size);
     s->plan.block[0] = (int32_t)batch;
     s->plan.worker_scratch = batch * (gates + 1) * padded * (ptrdiff_t)sizeof(float);
 }
@@ -126,12 +128,14 @@ static void select_epilogue(NkSelection *s) {
 }
 
 void nk_select(NkSelection *s, NkSelect select) {
-    s->plan = (NkPlan){.low = -INFINITY, .high = INFINITY};
+    s->plan = (NkPlan){.weights = NK_F32, .low = -INFINITY, .high = INFINITY};
     select(s);
     select_epilogue(s);
     if (s->packed_floats && s->constant_weights)
         s->plan.prepacked = true;
     else
         s->plan.shared_scratch = s->packed_floats * (ptrdiff_t)sizeof(float);
-    s->plan.worker_scratch = nk_round_up(s->plan.worker_scratch, 64);
+    s->plan.worker_scratch = nk_round_up(s->plan.worker_scratch, 64) + s->plan.rounded.size *
+                                                                           s->plan.rounded.stride *
+                                                                           (ptrdiff_t)sizeof(float);
 }

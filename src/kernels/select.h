@@ -5,14 +5,14 @@
 #include "kernels/target.h"
 
 typedef struct NkSelection {
-    const NkCall *call; /* at typical sizes; no data */
+    const NkCall *call; /* at typical sizes; only constant weights have data */
     const NkTarget *target;
     bool dynamic;          /* sizes may differ from these */
     bool constant_weights; /* so that they can be packed once */
     bool channels_last;    /* the input's channels are adjacent, whatever the sizes */
     bool ring_input;       /* the input's rows may wrap around */
     NkPlan plan;
-    ptrdiff_t packed_floats;
+    ptrdiff_t packed_floats; /* before any are narrowed */
 } NkSelection;
 
 typedef void (*NkSelect)(NkSelection *selection);
@@ -37,6 +37,12 @@ void nk_select_normalize(NkSelection *s);
 void nk_select_recurrent(NkSelection *s);
 void nk_select_gather(NkSelection *s);
 void nk_select_scatter(NkSelection *s);
+
+/* select_weights.c. `run` weights of each column multiply adjacent inputs, `depth` in all. */
+bool nk_multiplies_pairs(const NkSelection *s, ptrdiff_t rows, ptrdiff_t run);
+void nk_select_weights(NkSelection *s, ptrdiff_t rows, ptrdiff_t depth, ptrdiff_t run);
+/* For weights that pass through a transform. */
+void nk_select_transformed_weights(NkSelection *s);
 
 const char *nk_kernel_name(int kernel);
 

@@ -21,6 +21,21 @@ static double product_cycles(const NkSelection *s, double rows, ptrdiff_t depth,
                    (double)vectors);
 }
 
+/* Loading weights hides behind multiplying them, but not perfectly. */
+static double overlapped(double a, double b) { return fmax(a, b) + fmin(a, b) / 4; }
+
+static double weight_bytes(const NkSelection *s) {
+    return nk_element_bytes(nk_element(s->call, 2));
+}
+
+static ptrdiff_t output_pixels(const NkSelection *s) {
+    return output_size(s, NK_BATCH_AXIS) * output_size(s, NK_HEIGHT) * output_size(s, NK_WIDTH);
+}
+
+static ptrdiff_t adjacent_inputs(const NkSelection *s) {
+    return s->channels_last ? s->call->axes[2][2].size : 1;
+}
+
 static double direct_cycles(const NkSelection *s, ptrdiff_t fold) {
     NkConvShape shape = nk_conv_shape(s->call, fold);
     double rows =
@@ -29,8 +44,11 @@ static double direct_cycles(const NkSelection *s, ptrdiff_t fold) {
                          (fold == 1                         ? 1
                           : output_size(s, NK_WIDTH) % fold ? 1.15
                                                             : 1.05);
-    double loading = 4.0 * (double)shape.depth * (double)shape.columns / COLD_BYTES_PER_CYCLE;
-    return window_of(s)->groups * fmax(multiplying, fold > 1 ? loading / 2 : loading);
+    if (nk_multiplies_pairs(s, output_pixels(s), adjacent_inputs(s)))
+        multiplying = multiplying / 2 + rows * (double)shape.depth / NK_PANEL;
+    double loading =
+        weight_bytes(s) * (double)shape.depth * (double)shape.columns / COLD_BYTES_PER_CYCLE;
+    return window_of(s)->groups * overlapped(multiplying, fold > 1 ? loading / 2 : loading);
 }
 
 static ptrdiff_t best_fold(const NkSelection *s) {
@@ -53,6 +71,7 @@ static void select_direct(NkSelection *s, ptrdiff_t fold) {
     s->plan.kernel = NK_KERNEL_conv, s->plan.factor = (int32_t)fold,
     s->plan.block[1] = INT32_MAX / 2;
     s->packed_floats = window_of(s)->groups * shape.columns * (shape.depth + 1);
+    s->plan.biases = (int32_t)(window_of(s)->groups * shape.columns);
     if (!needs_staging(s)) return;
     ptrdiff_t limit = s->target->cache_bytes / 12,
               budget = nk_min(nk_max(s->packed_floats * 4, 8192), limit);
@@ -108,10 +127,11 @@ static double transformed_cycles(const NkSelection *s, double points, double til
     ptrdiff_t inputs = s->call->axes[2][2].size, outputs = s->call->axes[2][3].size,
               lanes = nk_target_lanes(s->target);
     double multiplying = points * product_cycles(s, tiles, depth, outputs) * 1.05;
-    double loading = points * 4.0 * (double)depth * (double)outputs / COLD_BYTES_PER_CYCLE;
+    double loading =
+        points * weight_bytes(s) * (double)depth * (double)outputs / COLD_BYTES_PER_CYCLE;
     double transforms =
         tiles * points * 3.0 * (double)(nk_div_up(inputs, lanes) + nk_div_up(outputs, lanes));
-    return fmax(multiplying, loading) + transforms;
+    return overlapped(multiplying, loading) + transforms;
 }
 
 static double winograd_cycles(const NkSelection *s, int m) {
@@ -221,6 +241,13 @@ void nk_select_conv(NkSelection *s) {
         select_winograd(s, tile);
     else
         select_direct(s, fold);
+    if (s->plan.kernel == NK_KERNEL_conv) {
+        nk_select_weights(s, output_pixels(s), nk_conv_shape(s->call, fold).depth,
+                          adjacent_inputs(s));
+    } else if (s->plan.kernel != NK_KERNEL_dots) {
+        s->plan.biases = (int32_t)nk_round_up(s->call->axes[2][3].size, NK_PANEL);
+        nk_select_transformed_weights(s);
+    }
     double outputs = (double)output_size(s, NK_HEIGHT) * (double)output_size(s, NK_WIDTH) *
                      (double)output_size(s, NK_CHANNELS);
     s->plan.cost = (float)(cycles / outputs);

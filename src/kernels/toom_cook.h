@@ -96,17 +96,16 @@ static void nk_toom_block(const NkCall *call, const NkBand *band, NkSpan rows, N
             nk_toom_spread_tile(&band->in, needed.begin + y, left + t * m,
                                 spread + y * line + t * inputs, in_matrix);
     NkProduct p = nk_product(NULL, (NkAxis){nk_length(rows) * tiles, inputs},
-                             (NkAxis){pieces * inputs, 1}, NULL, NULL, 0, 0);
+                             (NkAxis){pieces * inputs, 1}, NULL, 0, 0);
     p.line = (NkAxis){tiles, window->stride[0] * line};
     p.depth[1] = (NkAxis){window->size[0], window->dilation[0] * line};
     ptrdiff_t depth = window->size[0] * pieces * inputs;
-    p.panel_stride = depth * NK_PANEL;
     for (ptrdiff_t c = band->channels.begin; c < band->channels.end; c += NK_WINOGRAD_COLUMNS) {
         NkRegion region = {pixels, {c, nk_min(c + NK_WINOGRAD_COLUMNS, band->channels.end)}};
         p.columns = nk_length(region.columns), p.c_stride = nk_round_up(p.columns, NK_PANEL);
         ptrdiff_t out_matrix = nk_winograd_matrix(p.rows, p.columns);
-        p.b = call->packed + nk_round_up(band->out.channels, NK_PANEL) + c * NK_TOOM_POINTS * depth;
-        for (int i = 0; i < NK_TOOM_POINTS; i++, p.b += p.c_stride * depth) {
+        for (int i = 0; i < NK_TOOM_POINTS; i++) {
+            nk_product_reads(&p, call, (c * NK_TOOM_POINTS + i * p.c_stride) * depth);
             p.a = spread + i * in_matrix, p.c = sums + i * out_matrix;
             nk_multiply(&p);
         }

@@ -7,6 +7,14 @@
 
 #define NK_LOG2_LANES (NK_LANES == 16 ? 4 : NK_LANES / 4 + (NK_LANES > 1))
 
+/* A vector layer may multiply pairs of bfloat16, and add both products to each lane of `c`. */
+#ifndef NK_HAS_PAIRS
+#define NK_HAS_PAIRS 0
+#define nk_cpu_has_pairs() false
+#define vf_dot_pairs(a, b, c) (c)
+#define vf_store_bf16(p, a) ((void)(p), (void)(a))
+#endif
+
 /* How many lanes to use when `left` elements remain. */
 NK_INLINE int nk_lanes(ptrdiff_t left) { return (int)nk_min(left, NK_LANES); }
 

@@ -170,13 +170,11 @@ NK_INLINE void nk_winograd_block(const NkCall *call, const NkBand *band, NkSpan 
         NkSpan channels = {c, nk_min(c + NK_WINOGRAD_COLUMNS, band->channels.end)};
         ptrdiff_t columns = nk_round_up(nk_length(channels), NK_PANEL);
         ptrdiff_t out_matrix = nk_winograd_matrix(count, columns);
-        const float *weights =
-            call->packed + nk_round_up(band->out.channels, NK_PANEL) + c * points * inputs;
-        NkProduct p = nk_product(spread, (NkAxis){count, row}, (NkAxis){inputs, 1}, weights, sums,
+        NkProduct p = nk_product(spread, (NkAxis){count, row}, (NkAxis){inputs, 1}, sums,
                                  nk_length(channels), columns);
         for (int i = 0; i < points; i++) {
-            p.a = spread + i * in_matrix, p.b = weights + i * columns * inputs,
-            p.c = sums + i * out_matrix;
+            p.a = spread + i * in_matrix, p.c = sums + i * out_matrix;
+            nk_product_reads(&p, call, (c * points + i * columns) * inputs);
             nk_multiply(&p);
         }
         for (ptrdiff_t t = tiles.begin; t < tiles.end; t++)

@@ -17,6 +17,7 @@ void nk_recognize_lookups(NkGraph *g);
 void nk_fold_padding(NkGraph *g);
 void nk_fold_affine(NkGraph *g);
 void nk_fuse_elementwise(NkGraph *g);
+void nk_narrow_weights(NkGraph *g, NkElement half);
 
 static inline bool nk_is_map(const NkNode *node, NkFunction function) {
     return node->op == NK_OP_map && node->function == function;

@@ -20,7 +20,10 @@ void nk_simplify(NkGraph *g, const nnkiln_options *options) {
 void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_tidy);
     RUN(nk_expand_quantization);
-    if (options->unoptimized) return;
-    nk_simplify(g, options);
-    RUN(nk_fuse_elementwise);
+    if (!options->unoptimized) {
+        nk_simplify(g, options);
+        RUN(nk_fuse_elementwise);
+    }
+    if (options->precision >= NNKILN_PRECISION_BF16)
+        nk_narrow_weights(g, options->precision == NNKILN_PRECISION_F16 ? NK_F16 : NK_BF16);
 }

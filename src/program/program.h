@@ -94,6 +94,14 @@ static inline bool nk_is_layer(const NkInstruction *instruction) {
     return (int)instruction->op >= NK_FIRST_TENSOR_OP;
 }
 
+/* A float32 product may have constant weights in half precision. */
+static inline bool nk_has_half_weights(const NkInstruction *instruction) {
+    NkOp op = instruction->op;
+    if (op != NK_OP_conv && op != NK_OP_matmul && op != NK_OP_recurrent) return false;
+    NkElement weights = instruction->operands[2].element;
+    return instruction->operands[0].element == NK_F32 && (weights == NK_F16 || weights == NK_BF16);
+}
+
 /* Where an instruction's epilogue operands start. */
 static inline int nk_first_extra(const NkInstruction *instruction) {
     const NkOpInfo *info = nk_op_info(instruction->op);

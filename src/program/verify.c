@@ -177,6 +177,7 @@ static bool is_index(NkElement element) { return element == NK_I32 || element ==
 static bool element_suits(const NkInstruction *instruction, int index) {
     NkElement output = instruction->operands[0].element,
               element = instruction->operands[index].element;
+    if (index == 2 && nk_has_half_weights(instruction)) return true;
     switch (instruction->op) {
     case NK_OP_cast: return true;
     case NK_OP_iota: return element == NK_I64;

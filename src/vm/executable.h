@@ -12,7 +12,7 @@ typedef struct NkPatch {
 
 typedef struct NkLayerFacts {
     const NkInstruction *instruction;
-    ptrdiff_t packed_bytes;
+    ptrdiff_t packed_floats, packed_bytes; /* before and after any are narrowed */
     NkSpan patches;
     bool late;   /* its sizes depend on data, or it may not run, so it is bound as it is reached */
     int run_end; /* the layers from this one up to there run back to back */
@@ -42,7 +42,9 @@ const NkCode *nk_target_code(const NkTarget *target, const char **name);
 
 const NkExecutable *nk_prepare(NkContext *context, const NkProgram *program,
                                const NkTarget *target);
-void nk_pack_layer(const NkExecutable *executable, int layer, float *to);
+
+/* pack_layer.c */
+void nk_pack_layer(NkContext *context, const NkExecutable *executable, int layer, float *to);
 
 /* chains.c */
 void nk_plan_chains(NkContext *context, NkExecutable *executable);

@@ -5,7 +5,8 @@
 char *nk_pack_weights(NkContext *context, const NkExecutable *executable) {
     char *weights = NK_NEW(context, char, executable->total_packed_bytes);
     for (int i = 0; i < executable->layer_count; i++)
-        nk_pack_layer(executable, i, (float *)(weights + executable->layers[i].packed_offset));
+        nk_pack_layer(context, executable, i,
+                      (float *)(weights + executable->layers[i].packed_offset));
     return weights;
 }
 

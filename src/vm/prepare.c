@@ -1,5 +1,5 @@
 /* Turns instructions into layers. */
-#include "kernels/pack.h"
+#include "kernels/band.h"
 #include "vm/executable.h"
 
 static bool add_axis(NkContext *context, NkExecutable *e, NkScalarAxis axis) {
@@ -88,15 +88,22 @@ static void select_layer(NkContext *context, NkExecutable *e, int index, bool dy
     NkSelection selection = {&call, e->target, dynamic,
                              .constant_weights = has_constant_weights(instruction),
                              .ring_input = nk_follows_in_chain(e, index)};
-    if (instruction->op == NK_OP_conv) {
-        NkScalar stride = instruction->operands[1].axes[NK_CHANNELS].stride;
+    if (instruction->op == NK_OP_conv || instruction->op == NK_OP_matmul) {
+        NkScalar stride = instruction->operands[1].axes[instruction->operands[1].rank - 1].stride;
         selection.channels_last = !stride.in_slot && stride.value == 1;
     }
-    nk_select(&selection, nk_op_info(instruction->op)->select);
+    bool half = nk_has_half_weights(instruction);
+    if (!half || selection.constant_weights)
+        nk_select(&selection, nk_op_info(instruction->op)->select);
     layer->plan = selection.plan;
+    if (half && !layer->plan.prepacked)
+        nk_fail(context, NNKILN_BAD_MODEL, "the half-precision weights of '%s' are not constants",
+                instruction->name);
     if (!layer->plan.prepacked) return;
     layer->packed_offset = e->total_packed_bytes;
-    e->facts[index].packed_bytes = selection.packed_floats * (ptrdiff_t)sizeof(float);
+    ptrdiff_t floats = e->facts[index].packed_floats = selection.packed_floats;
+    if (layer->plan.weights != NK_F32) floats -= (floats - layer->plan.biases) / 2;
+    e->facts[index].packed_bytes = nk_round_up(floats * (ptrdiff_t)sizeof(float), 64);
     e->total_packed_bytes += e->facts[index].packed_bytes;
     if (e->total_packed_bytes >= NK_MAX_BYTES)
         nk_fail(context, NNKILN_UNSUPPORTED, "the weights must take less than 1 TiB");
@@ -214,10 +221,4 @@ const NkExecutable *nk_prepare(NkContext *context, const NkProgram *program,
     nk_plan_chains(context, e);
     lay_out_constants(context, e);
     return e;
-}
-
-void nk_pack_layer(const NkExecutable *executable, int layer, float *to) {
-    NkCall call;
-    nk_resolve(&call, &executable->layers[layer], executable->bases, executable->geometry.items);
-    if (executable->facts[layer].packed_bytes) nk_pack(&call, to);
 }

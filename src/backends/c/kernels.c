@@ -49,8 +49,12 @@ static void print_expression(const NkEmitter *e, NkText *text, int id, NkExpress
 static void emit_shared_kernels(NkEmitter *e) {
     NkText *text = nk_new_source(e, "_kernels.h"), entries = nk_text(e->context);
     bool used[NK_KERNEL_COUNT] = {0};
-    for (int i = 0; i < e->executable->layer_count; i++)
-        used[e->executable->layers[i].plan.kernel] = true;
+    unsigned weight_types = 0;
+    for (int i = 0; i < e->executable->layer_count; i++) {
+        const NkPlan *plan = &e->executable->layers[i].plan;
+        used[plan->kernel] = true, weight_types |= 1u << plan->weights;
+    }
+    nk_print(text, "#define NK_WEIGHT_TYPES %#x\n", weight_types);
     for (int kernel = 0; kernel < NK_KERNEL_COUNT; kernel++) {
         if (!used[kernel]) continue;
         nk_include_source(e, nk_format(e->context, "kernels/%s.h", nk_kernel_name(kernel)));

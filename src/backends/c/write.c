@@ -20,7 +20,7 @@ static void produce_weights(const NkEmitter *e, Sink sink, void *destination) {
         largest = nk_max(largest, x->facts[i].packed_bytes);
     float *packed = nk_allocate(e->context, (size_t)largest, 1);
     for (int i = 0; i < e->executable->layer_count; i++) {
-        nk_pack_layer(x, i, packed);
+        nk_pack_layer(e->context, x, i, packed);
         sink(destination, packed, (size_t)x->facts[i].packed_bytes);
     }
     for (int i = 0; i < e->program->constants.count; i++) {

@@ -7,10 +7,10 @@
 #include <immintrin.h>
 
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx2,fma,f16c"))), apply_to = function)
 #define NK_SIMD_END _Pragma("clang attribute pop")
 #else
-#pragma GCC target("avx2,fma")
+#pragma GCC target("avx2,fma,f16c")
 #define NK_SIMD_END
 #endif
 
@@ -37,6 +37,16 @@ NK_INLINE void vf_store_n(float *p, vf a, int n) {
         vf_store(p, a);
     else
         _mm256_maskstore_ps(p, vf_first(n), a);
+}
+
+NK_INLINE vf vf_load_f16(const uint16_t *p) {
+    return _mm256_cvtph_ps(_mm_loadu_si128((const void *)p));
+}
+
+NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
+    __m256i pairs = _mm256_loadu_si256((const void *)p);
+    return _mm256_castsi256_ps(half ? _mm256_and_si256(pairs, _mm256_set1_epi32(-65536))
+                                    : _mm256_slli_epi32(pairs, 16));
 }
 
 NK_INLINE vf vf_held(vf a) {

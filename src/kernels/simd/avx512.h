@@ -37,6 +37,16 @@ NK_INLINE void vf_store_n(float *p, vf a, int n) {
         _mm512_mask_storeu_ps(p, vf_first(n), a);
 }
 
+NK_INLINE vf vf_load_f16(const uint16_t *p) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)p));
+}
+
+NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
+    __m512i pairs = _mm512_loadu_si512((const void *)p);
+    return _mm512_castsi512_ps(half ? _mm512_and_si512(pairs, _mm512_set1_epi32(-65536))
+                                    : _mm512_slli_epi32(pairs, 16));
+}
+
 NK_INLINE vf vf_held(vf a) {
     __asm__("" : "+v"(a));
     return a;
@@ -58,6 +68,21 @@ NK_INLINE vmask vf_less(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ
 NK_INLINE vf vf_select(vmask m, vf a, vf b) { return _mm512_mask_blend_ps(m, b, a); }
 NK_INLINE vf vf_scale(vf a, vf n) { return _mm512_scalef_ps(a, n); }
 NK_INLINE vf vf_exponent(vf a) { return _mm512_getexp_ps(a); }
+
+/* Only some CPUs have these. As assembly they need no second build of every kernel. */
+#define NK_HAS_PAIRS 1
+NK_INLINE bool nk_cpu_has_pairs(void) { return __builtin_cpu_supports("avx512bf16"); }
+
+NK_INLINE vf vf_dot_pairs(vf a, vf b, vf c) {
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+    return c;
+}
+
+NK_INLINE void vf_store_bf16(void *p, vf a) {
+    __m256i halves;
+    __asm__("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(a));
+    _mm256_storeu_si256(p, halves);
+}
 
 NK_INLINE void vf_zip(vf a, vf b, vf *low, vf *high) {
     __m512i order = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);

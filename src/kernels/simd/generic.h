@@ -3,7 +3,7 @@
 #ifndef NK_SIMD_H
 #define NK_SIMD_H
 
-#include "kernels/inline.h"
+#include "kernels/narrow.h"
 
 #define NK_SIMD_END
 #define NK_LANES 1
@@ -19,6 +19,13 @@ NK_INLINE void vf_store(float *p, vf a) { *p = a; }
 /* These touch only the first n lanes, where 1 <= n <= NK_LANES. The others load as zero. */
 NK_INLINE vf vf_load_n(const float *p, int n) { return (void)n, *p; }
 NK_INLINE void vf_store_n(float *p, vf a, int n) { (void)n, *p = a; }
+
+NK_INLINE vf vf_load_f16(const uint16_t *p) { return nk_from_f16(*p); }
+
+/* The first or the second of each pair. */
+NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
+    return nk_float_from_bits((uint32_t)p[half] << 16);
+}
 
 /* Stops the compiler from loading a value again at each use. */
 NK_INLINE vf vf_held(vf a) { return a; }

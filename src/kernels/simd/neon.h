@@ -34,6 +34,16 @@ NK_INLINE void vf_store_n(float *p, vf a, int n) {
     if (n > 2) vst1q_lane_f32(p + 2, a, 2);
 }
 
+NK_INLINE vf vf_load_f16(const uint16_t *p) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
+}
+
+NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
+    uint32x4_t pairs = vreinterpretq_u32_u16(vld1q_u16(p));
+    return vreinterpretq_f32_u32(half ? vandq_u32(pairs, vdupq_n_u32(0xFFFF0000))
+                                      : vshlq_n_u32(pairs, 16));
+}
+
 NK_INLINE vf vf_held(vf a) {
     __asm__("" : "+w"(a));
     return a;

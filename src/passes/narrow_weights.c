@@ -1,0 +1,68 @@
+/* Stores weights and lookup tables in half precision. A layer whose weights have such a type may
+ * also round its input to it. */
+#include "passes/passes.h"
+
+/* Smaller ones save nothing that matters, and are often exact numbers that the model relies on. */
+enum { MIN_WEIGHTS = 256, MIN_EMBEDDING = 16 };
+
+typedef struct Narrowing {
+    NkElement half;
+    NkTable done; /* so that shared weights stay shared */
+} Narrowing;
+
+/* Float16 overflows, and loses digits when every value is small. */
+static bool fits(const NkNode *weights, NkElement half) {
+    float largest = 0;
+    for (size_t i = 0; i < weights->data.size / sizeof(float); i++)
+        largest = nk_larger_size(largest, ((const float *)weights->data.data)[i]);
+    return half == NK_F16 ? nk_suits_f16(largest) : largest < 0x1p127f;
+}
+
+static NkNode *narrowed(NkGraph *g, NkNode *weights, Narrowing *narrowing) {
+    void **known = nk_entry(g->context, &narrowing->done, &weights, sizeof(NkNode *));
+    if (*known) return *known;
+    bool worthwhile = nk_elements(&nk_unbroadcast(g, weights)->shape).constant >= MIN_WEIGHTS;
+    return *known = worthwhile && fits(weights, narrowing->half)
+                        ? nk_cast(g, weights, narrowing->half)
+                        : weights;
+}
+
+static bool is_one_matrix(NkGraph *g, NkNode *weights) {
+    const NkNode *distinct = nk_unbroadcast(g, weights);
+    for (int axis = 0; axis < weights->shape.rank - 2; axis++)
+        if (!nk_dim_is(nk_size(distinct, axis), 1)) return false;
+    return !nk_size(weights, -1).sum && !nk_size(weights, -2).sum;
+}
+
+/* Tables of single numbers hold thresholds and codes, which must stay exact. */
+static bool is_embedding(const NkNode *gather) {
+    int last = gather->shape.rank - 1;
+    return last >= 0 && nk_dim_range(nk_size(gather, last)).low >= MIN_EMBEDDING &&
+           !nk_repeats_along(gather->inputs[0], last);
+}
+
+/* The input that holds weights which can be packed ahead of time, or -1. */
+static int weights_input(NkGraph *g, const NkNode *node) {
+    switch (node->op) {
+    case NK_OP_conv:
+    case NK_OP_conv_transpose: return nk_is_constant(node->inputs[2]) ? 1 : -1;
+    case NK_OP_matmul: return is_one_matrix(g, node->inputs[1]) ? 1 : -1;
+    case NK_OP_recurrent: return 1;
+    case NK_OP_gather: return is_embedding(node) ? 0 : -1;
+    default: return -1;
+    }
+}
+
+static NkNode *narrow(NkGraph *g, NkNode *node, void *state) {
+    int at = node->element == NK_F32 ? weights_input(g, node) : -1;
+    if (at < 0 || !nk_is_constant(node->inputs[at])) return NULL;
+    NkNode *weights = narrowed(g, node->inputs[at], state), *layer = nk_clone(g, node, 0);
+    if (weights->element == NK_F32 || !nk_is_constant(weights)) return NULL;
+    layer->inputs[at] = weights;
+    if (node->op == NK_OP_gather) layer->element = weights->element;
+    return nk_cast(g, nk_finish(g, layer), NK_F32);
+}
+
+void nk_narrow_weights(NkGraph *g, NkElement half) {
+    nk_rewrite(g, narrow, &(Narrowing){.half = half});
+}

@@ -1,0 +1,119 @@
+"""Half-precision weights and arithmetic."""
+
+import functools
+import json
+
+import ml_dtypes
+import numpy as np
+import pytest
+from onnx import numpy_helper
+
+import nnkiln
+import sweeps
+import tools
+from graphs import Graph, assert_close, heavy_product
+from test_kernels import TARGETS, run_module
+
+HALVES = ["bf16", "f16"]
+FAMILIES = ["matmul", "conv", "conv_transpose", "recurrent", "depthwise", "winograd", "toom_cook"]
+
+
+def rounded(x):
+    """To values that both half types hold."""
+    if x.dtype != np.float32:
+        return x
+    return x.astype(np.float16).astype(ml_dtypes.bfloat16).astype(np.float32)
+
+
+@functools.cache
+def case(family):
+    """With such weights and inputs, only a transform's weights lose anything."""
+    g = sweeps.build(family)
+    g.feed = {name: rounded(x) for name, x in g.feed.items()}
+    g.initializers = [
+        numpy_helper.from_array(rounded(numpy_helper.to_array(t)), t.name) for t in g.initializers
+    ]
+    return g, g.by_ort()
+
+
+def tolerance(family):
+    return 2e-5 if family in ("matmul", "depthwise") else 6e-3
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("precision", HALVES)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_vm(family, precision, target, tmp_path):
+    g, expected = case(family)
+    results = run_module(g, expected, target, tmp_path, precision=precision)
+    assert_close(results, expected, g.outputs, tolerance(family))
+
+
+@pytest.mark.parametrize("precision", HALVES)
+def test_generated_c_and_threads_give_the_same_bits(precision):
+    g, _ = case("matmul")
+    alone = g.run(precision=precision)
+    assert_close(g.run(precision=precision, threads=3), alone, tolerance=0)
+    assert_close(g.run(precision=precision, threads=2, engine="c"), alone, tolerance=1e-6)
+
+
+def embedding_and_product():
+    g = Graph()
+    tokens = g.input(value=np.arange(0, 500, 7))
+    return g.output(g.MatMul(g.Gather(g.normal(500, 128), tokens), g.normal(128, 256)))
+
+
+@pytest.mark.parametrize("precision", HALVES)
+def test_weights_halve(precision, tmp_path):
+    g = embedding_and_product()
+    sizes = {}
+    for choice in (None, precision):
+        nnkiln.compile(g.bytes(), tmp_path / "model.nnk", precision=choice)
+        in_c = nnkiln.compile(g.bytes(), tmp_path / "c", precision=choice).weight_bytes
+        sizes[choice] = np.array([(tmp_path / "model.nnk").stat().st_size, in_c])
+    assert (sizes[precision] < 0.51 * sizes[None]).all()
+    assert_close(g.run(precision=precision), g.by_ort(), tolerance=1e-2)
+
+
+def test_nothing_is_rounded_unless_asked():
+    g = heavy_product()
+    g.check()
+    g.check(precision="f32")
+    assert not np.array_equal(g.run(precision="bf16"), g.run())
+
+
+@pytest.mark.parametrize("precision", HALVES)
+@pytest.mark.parametrize("scale", [1e-12, 1e-5, 1e6, 1e20])
+def test_weights_outside_the_range_of_float16_keep_their_digits(scale, precision):
+    g = Graph()
+    x = g.input(1, 32, 20, 20)
+    g.output(g.Conv(x, g.normal(32, 32, 3, 3, scale=scale), pads=[1] * 4))
+    g.output(g.MatMul(x, g.normal(20, 64, scale=scale)))
+    assert_close(g.run(precision=precision), g.by_ort(), tolerance=1e-2)
+
+
+@pytest.mark.parametrize("precision", HALVES)
+def test_tables_of_single_numbers_stay_exact(precision):
+    g = Graph()
+    g.output(g.Gather(np.arange(5000, dtype=np.float32), g.input(value=np.arange(4900, 5000))))
+    assert_close(g.run(precision=precision), g.by_ort(), tolerance=0)
+
+
+def test_float16_weights_keep_every_value():
+    values = np.arange(0x6C00, dtype=np.uint16).view(np.float16).astype(np.float32)
+    weights = np.stack([values, -values])
+    g = Graph()
+    g.output(g.MatMul(g.input(value=np.eye(2, dtype=np.float32)), weights))
+    for target in (None, "generic"):
+        np.testing.assert_array_equal(g.run(precision="f16", target=target)[0], weights)
+
+
+def test_command_line(tmp_path):
+    model = heavy_product().save(tmp_path / "model.onnx")
+    report = json.loads(tools.cli("verify", model, "--precision", "bf16", "--json").stdout)
+    assert report["agrees"] and 1e-4 < report["outputs"][0]["error"] < 1e-2
+    tools.cli("compile", model, "-o", tmp_path / "model.nnk")
+    refusal = tools.cli("run", tmp_path / "model.nnk", "--precision", "f16", status=2)
+    assert "need the source model" in refusal.stderr
+    with pytest.raises(nnkiln.Error, match="precision must be"):
+        nnkiln.InferenceSession(model, precision="fp16")
