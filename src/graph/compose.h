@@ -67,6 +67,12 @@ NkNode *nk_overlap_add(NkGraph *g, NkNode *x, int axis, NkSlide slide, NkDim len
 
 /* layers.c */
 NkSlide nk_slide(NkGraph *g, const NkWindow *window, int axis, NkDim size, bool round_up);
+/* The shapes of layers' results. These check the operands, and complete the window or broadcast the
+ * matrices over one batch. */
+NkShape nk_convolved_shape(NkGraph *g, NkOp op, const NkNode *x, const NkNode *filter,
+                           const NkNode *bias, NkWindow *window);
+NkShape nk_pooled_shape(NkGraph *g, const NkNode *x, NkWindow *window, bool round_up);
+NkShape nk_align_matrices(NkGraph *g, NkNode **a, NkNode **b);
 /* Exact int32 results from float32 operands that hold integers from -255 to 255. */
 NkNode *nk_byte_matmul(NkGraph *g, NkNode *a, NkNode *b);
 NkNode *nk_byte_conv(NkGraph *g, NkNode *x, NkNode *filter, NkNode *bias, NkWindow window);

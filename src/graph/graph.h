@@ -7,6 +7,7 @@
 
 typedef struct NkNode NkNode;
 typedef struct NkGraph NkGraph;
+typedef struct NkRescaling NkRescaling;
 
 /* real = scale * (stored - zero_point), with one pair for the tensor, for each position along
  * `axis`, or for each `block` positions along it. */
@@ -47,9 +48,10 @@ struct NkNode {
     int index;               /* an input's position, a concat's axis, or a quantize's NkRounding */
     const NkViewMap *view;   /* a view; or how a scatter sees its output, with `view_shape` */
     const NkShape *view_shape;
-    NkDim symbol, value;    /* of a node with effects; see control.c */
-    NkBytes data;           /* a constant's elements, or the NkDims of a `dims` node */
-    const NkLayout *layout; /* of `data` */
+    const NkRescaling *rescaling; /* see integers.h */
+    NkDim symbol, value;          /* of a node with effects; see control.c */
+    NkBytes data;                 /* a constant's elements, or the NkDims of a `dims` node */
+    const NkLayout *layout;       /* of `data` */
 
     /* Brought up to date by nk_tidy. */
     int id, uses; /* a use from another block counts twice, so that nothing moves between blocks */

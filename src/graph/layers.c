@@ -22,6 +22,19 @@ static NkShape with_matrix(NkShape batch, NkDim rows, NkDim columns) {
     return batch;
 }
 
+NkShape nk_align_matrices(NkGraph *g, NkNode **a, NkNode **b) {
+    nk_require_equal(g, nk_size(*a, -1), nk_size(*b, -2), "the inner size of a matrix product");
+    NkShape left = (*a)->shape, right = (*b)->shape;
+    NkDim rows = nk_size(*a, -2), depth = nk_size(*b, -2), columns = nk_size(*b, -1);
+    left.dims[left.rank - 1] = depth;
+    *a = nk_view(g, *a, nk_identity_map(left.rank), &left);
+    left.rank -= 2, right.rank -= 2;
+    NkShape batch = nk_broadcast_shape(g, &left, &right);
+    left = with_matrix(batch, rows, depth), right = with_matrix(batch, depth, columns);
+    *a = nk_broadcast(g, *a, &left), *b = nk_broadcast(g, *b, &right);
+    return with_matrix(batch, rows, columns);
+}
+
 NkNode *nk_matmul(NkGraph *g, NkNode *a, NkNode *b) {
     if (a->element != b->element || !a->shape.rank || !b->shape.rank)
         NK_INVALID(g, "cannot multiply %s by %s", nk_type_text(g->context, a),
@@ -32,17 +45,9 @@ NkNode *nk_matmul(NkGraph *g, NkNode *a, NkNode *b) {
         return nk_pick(g, nk_matmul(g, a, nk_unsqueeze(g, b, 1)), -1, nk_dim(0));
     if (a->shape.rank == 1)
         return nk_pick(g, nk_matmul(g, nk_unsqueeze(g, a, 0), b), -2, nk_dim(0));
-    nk_require_equal(g, nk_size(a, -1), nk_size(b, -2), "the inner size of a matrix product");
-    NkShape left = a->shape, right = b->shape;
-    NkDim rows = nk_size(a, -2), depth = nk_size(b, -2), columns = nk_size(b, -1);
-    left.dims[left.rank - 1] = depth;
-    a = nk_view(g, a, nk_identity_map(left.rank), &left);
-    left.rank -= 2, right.rank -= 2;
-    NkShape batch = nk_broadcast_shape(g, &left, &right), shape = with_matrix(batch, rows, columns);
-    left = with_matrix(batch, rows, depth), right = with_matrix(batch, depth, columns);
+    NkShape shape = nk_align_matrices(g, &a, &b);
     NkNode *no_bias = nk_constant(g, a->element, &NK_SHAPE(nk_dim(0)), "");
-    return layer(g, NK_OP_matmul, a->element, &shape, (NkAttributes){0},
-                 NK_NODES(nk_broadcast(g, a, &left), nk_broadcast(g, b, &right), no_bias));
+    return layer(g, NK_OP_matmul, a->element, &shape, (NkAttributes){0}, NK_NODES(a, b, no_bias));
 }
 
 /* A float32 sum of 256 products of bytes stays below 2^24, so it is exact in any order. */
@@ -150,15 +155,21 @@ static NkNode *plus_bias(NkGraph *g, NkNode *x, NkNode *bias) {
     return bias ? NK_MAP(g, ADD, x, bias) : x;
 }
 
-static NkNode *convolution(NkGraph *g, NkOp op, NkNode *x, NkNode *filter, NkNode *bias,
-                           NkWindow window) {
-    check_filter(g, x, filter, bias, &window);
-    NkShape shape = op == NK_OP_conv ? windowed_shape(g, x, &window, false) : x->shape;
+NkShape nk_convolved_shape(NkGraph *g, NkOp op, const NkNode *x, const NkNode *filter,
+                           const NkNode *bias, NkWindow *window) {
+    check_filter(g, x, filter, bias, window);
+    NkShape shape = op == NK_OP_conv ? windowed_shape(g, x, window, false) : x->shape;
     for (int axis = 0; axis < 2 && op != NK_OP_conv; axis++)
         shape.dims[NK_HEIGHT + axis] = nk_dim_plus(
-            nk_dim_times(nk_dim_plus(shape.dims[NK_HEIGHT + axis], -1), window.stride[axis]),
-            nk_reach(&window, axis) - window.before[axis] - window.after[axis]);
+            nk_dim_times(nk_dim_plus(shape.dims[NK_HEIGHT + axis], -1), window->stride[axis]),
+            nk_reach(window, axis) - window->before[axis] - window->after[axis]);
     shape.dims[NK_CHANNELS] = nk_size(filter, 3);
+    return shape;
+}
+
+static NkNode *convolution(NkGraph *g, NkOp op, NkNode *x, NkNode *filter, NkNode *bias,
+                           NkWindow window) {
+    NkShape shape = nk_convolved_shape(g, op, x, filter, bias, &window);
     if (!nk_fits_float(x))
         return plus_bias(g,
                          op == NK_OP_conv ? nk_wide_conv(g, x, filter, &window, nk_matmul)
@@ -203,11 +214,16 @@ NkNode *nk_conv_transpose(NkGraph *g, NkNode *x, NkNode *filter, NkNode *bias, N
     return convolution(g, NK_OP_conv_transpose, x, filter, bias, window);
 }
 
-NkNode *nk_pool(NkGraph *g, NkNode *x, NkWindow window, bool round_up) {
+NkShape nk_pooled_shape(NkGraph *g, const NkNode *x, NkWindow *window, bool round_up) {
     nk_require_rank(g, x, 4, "an image");
-    check_window(g, &window);
-    if (x->element == NK_F64) return nk_wide_pool(g, x, &window, round_up);
-    NkShape shape = windowed_shape(g, x, &window, round_up && !window.padding);
+    check_window(g, window);
+    return windowed_shape(g, x, window, round_up && !window->padding);
+}
+
+NkNode *nk_pool(NkGraph *g, NkNode *x, NkWindow window, bool round_up) {
+    NkWindow given = window;
+    NkShape shape = nk_pooled_shape(g, x, &window, round_up);
+    if (x->element == NK_F64) return nk_wide_pool(g, x, &given, round_up);
     return nk_cast(
         g,
         layer(g, NK_OP_pool, NK_F32, &shape, (NkAttributes){window}, NK_NODES(nk_to_float(g, x))),

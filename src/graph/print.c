@@ -1,10 +1,15 @@
 #include "graph/builder.h"
 
 static const char *op_name(NkOp op) {
-    static const char *const names[] = {
-        "input",    "constant", "dims",       "view",   "reshape", "concat",   "conv_transpose",
-        "annotate", "quantize", "dequantize", "retype", "state",   "variable", "fetch",
-        "read",     "set",      "require",    "assign", "label",   "branch"};
+    static const char *const names[] = {"input",          "constant",     "dims",
+                                        "view",           "reshape",      "concat",
+                                        "conv_transpose", "annotate",     "quantize",
+                                        "dequantize",     "integer_conv", "integer_conv_transpose",
+                                        "integer_matmul", "integer_map",  "integer_pool",
+                                        "requantize",     "lookup",       "retype",
+                                        "state",          "variable",     "fetch",
+                                        "read",           "set",          "require",
+                                        "assign",         "label",        "branch"};
     return op < NK_OP_input ? nk_op_info(op)->name : names[op - NK_OP_input];
 }
 

@@ -10,6 +10,7 @@ void nk_run_passes(NkGraph *g, const nnkiln_options *options);
 void nk_simplify(NkGraph *g, const nnkiln_options *options);
 
 void nk_expand_quantization(NkGraph *g);
+void nk_expand_integers(NkGraph *g);
 void nk_recognize_normalization(NkGraph *g);
 void nk_sink_views(NkGraph *g);
 void nk_recognize_activations(NkGraph *g);

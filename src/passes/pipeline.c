@@ -19,6 +19,7 @@ void nk_simplify(NkGraph *g, const nnkiln_options *options) {
 
 void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_tidy);
+    RUN(nk_expand_integers);
     RUN(nk_expand_quantization);
     if (!options->unoptimized) {
         nk_simplify(g, options);
