@@ -91,6 +91,14 @@ NkNodes nk_if_else(NkGraph *g, NkDim condition, const NkFragment *yes, const NkF
     return results;
 }
 
+NkNodes nk_only_branch(NkGraph *g, NkDim condition, const NkFragment *yes, const NkFragment *no) {
+    nk_require_zero(g, nk_dim_plus(condition, -!yes->failure),
+                    nk_format(g->context, "the chosen branch cannot run: %s",
+                              yes->failure ? yes->failure : no->failure));
+    nk_append_fragment(g, yes->failure ? no : yes);
+    return yes->failure ? no->results : yes->results;
+}
+
 typedef struct Rounds {
     NkLoop loop;
     Slot *carried;

@@ -19,6 +19,8 @@ void nk_append_fragment(NkGraph *g, const NkFragment *fragment);
 /* The results of `yes` unless the condition is zero. They agree in type and rank, and sizes in
  * which they differ come to depend on data. */
 NkNodes nk_if_else(NkGraph *g, NkDim condition, const NkFragment *yes, const NkFragment *no);
+/* The same where one branch has a failure: a run that chooses that one fails. */
+NkNodes nk_only_branch(NkGraph *g, NkDim condition, const NkFragment *yes, const NkFragment *no);
 
 typedef struct NkLoop {
     const NkDim *trips; /* NULL for no limit */

@@ -147,3 +147,11 @@ void nk_declare_inputs(NkInputs *inputs, NkDeclaredInput *declared, int count) {
             BAD_OPTION(inputs, "there is no dynamic dimension '%s'; 'nnkiln inspect' lists them",
                        options->dimensions[i].name);
 }
+
+void nk_describe_port(NkContext *context, NkPorts *ports, nnkiln_port info) {
+    if (info.rank < 0) info.rank = 0;
+    for (int i = 0; i < info.rank; i++)
+        if (info.shape[i] < 0 && !info.dimension_names[i])
+            info.dimension_names[i] = nk_format(context, "%s.%d", info.name, i);
+    NK_PUSH(context, *ports, (NkPort){.info = info});
+}

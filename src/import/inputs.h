@@ -24,6 +24,8 @@ typedef struct NkDeclaredInput {
 
 /* Fills in each `node`, and fails if an option names nothing. */
 void nk_declare_inputs(NkInputs *inputs, NkDeclaredInput *declared, int count);
+/* Adds a port to `declared_inputs` or `declared_outputs`. */
+void nk_describe_port(NkContext *context, NkPorts *ports, nnkiln_port info);
 /* Whether an option gives the shape of this input. */
 bool nk_is_mentioned(const NkInputs *inputs, const char *name);
 /* Turns the outputs that options name into updates of their states. */

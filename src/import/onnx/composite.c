@@ -1,18 +1,10 @@
 /* Reading the inputs and attributes that composite operators have in common. */
 #include "import/onnx/composite.h"
 
-enum { LIMIT = 1 << 24 };
-
 NkNode *nk_real_in(NkOnnxOp *op, int index) {
     if (!nk_is_real(nk_in(op, index)->element))
         NK_INVALID(op->g, "input %d must hold floating-point numbers", index);
     return nk_wide_in(op, index);
-}
-
-int32_t nk_bounded(NkGraph *g, int64_t value, int64_t least, const char *name) {
-    if (value < least || value > LIMIT)
-        NK_INVALID(g, "'%s' has %lld, which is out of range", name, (long long)value);
-    return (int32_t)value;
 }
 
 int32_t nk_count_attribute(NkOnnxOp *op, const char *name, int64_t fallback, int64_t least) {

@@ -16,9 +16,7 @@ static inline NkNode *nk_narrowed(NkOnnxOp *op, NkNode *y) {
 /* composite.c */
 /* The same as nk_wide_in, for an input that must be floating-point. */
 NkNode *nk_real_in(NkOnnxOp *op, int index);
-/* Checks a small count or size that `name` gave. */
-int32_t nk_bounded(NkGraph *g, int64_t value, int64_t least, const char *name);
-/* An attribute that is such a count. It is required if `fallback` is out of range. */
+/* An attribute that is a small count. It is required if `fallback` is out of range. */
 int32_t nk_count_attribute(NkOnnxOp *op, const char *name, int64_t fallback, int64_t least);
 /* An input of one integer, which the compiler must be able to work out. */
 NkDim nk_known_scalar(NkOnnxOp *op, int index);
@@ -27,7 +25,6 @@ int nk_known_axis(NkOnnxOp *op, int index, int rank);
 NkWindow nk_axis_window(NkOnnxOp *op, int axis, int count);
 
 /* ops_windows.c: Conv's attributes and layouts, around a two-dimensional convolution. */
-typedef NkNode *(*NkConvolve)(NkGraph *g, NkNode *x, NkNode *filter, NkNode *bias, NkWindow window);
 NkNode *nk_onnx_convolve(NkOnnxOp *op, NkConvolve convolve, NkNode *x, NkNode *filter,
                          NkNode *bias);
 

@@ -51,14 +51,6 @@ static Declaration read_declaration(NkContext *context, NkBytes value_info) {
     return d;
 }
 
-static void describe_port(NkContext *context, NkPorts *ports, nnkiln_port info) {
-    if (info.rank < 0) info.rank = 0;
-    for (int i = 0; i < info.rank; i++)
-        if (info.shape[i] < 0 && !info.dimension_names[i])
-            info.dimension_names[i] = nk_format(context, "%s.%d", info.name, i);
-    NK_PUSH(context, *ports, (NkPort){.info = info});
-}
-
 typedef NK_LIST(NkDeclaredInput) DeclaredInputs;
 
 /* Adds the tensors of one input. Each item of a sequence is an input of its own, with any shape. */
@@ -104,10 +96,10 @@ static void import_inputs(NkScope *scope, NkInputs *inputs, NkBytes graph) {
         if (field.number == NK_GRAPH_INPUT &&
             nk_find(&scope->values, d.port.name, strlen(d.port.name)))
             continue;
-        describe_port(context,
-                      field.number == NK_GRAPH_INPUT ? &inputs->declared_inputs
-                                                     : &inputs->declared_outputs,
-                      d.port);
+        nk_describe_port(context,
+                         field.number == NK_GRAPH_INPUT ? &inputs->declared_inputs
+                                                        : &inputs->declared_outputs,
+                         d.port);
         if (field.number == NK_GRAPH_INPUT) NK_PUSH(context, all, d);
     }
     int *starts = NK_NEW(context, int, all.count + 1);

@@ -128,21 +128,7 @@ static void survey(Survey *s, NkBytes body, uint64_t node_field, int depth) {
 void nk_check_operators(NkScope *scope, NkBytes graph) {
     Survey s = {scope, .unsupported = nk_text(context_of(scope))};
     survey(&s, graph, NK_GRAPH_NODE, 0);
-    if (s.unsupported.length)
-        NK_UNSUPPORTED(scope->importer->g,
-                       "unsupported operators: %.1500s. Export the model without them; "
-                       "docs/operators.md lists those that work",
-                       s.unsupported.data);
-}
-
-static const char *describe(NkContext *context, const NkOnnxOp *op) {
-    NkText text = nk_text(context);
-    nk_print(&text, "node '%s' (%s", op->node->name, op->node->type);
-    for (int i = 0; i < op->input_count && i < 8; i++)
-        nk_print(&text, "%s%s", i ? ", " : " of ",
-                 op->inputs[i] ? nk_type_text(context, op->inputs[i]) : "none");
-    nk_print(&text, ")");
-    return text.data;
+    nk_refuse_operators(scope->importer->g, &s.unsupported, "docs/operators.md");
 }
 
 static const NkOnnxOperator *operator_named(const NkScope *scope, const char *type) {
@@ -286,7 +272,8 @@ NkNode **nk_apply_operator(NkScope *scope, NkOnnxNode *node, NkNode *const *inpu
                    node->outputs.count};
     const char *where = context->where, *source = op.g->source, *type = type_of(context, node);
     const NkBytes *function = find(&importer->functions, type);
-    context->where = describe(context, &op), op.g->source = node->name;
+    context->where = nk_describe_node(op.g, node->name, node->type, op.inputs, count),
+    op.g->source = node->name;
     if (++importer->nodes_imported > MAX_NODES)
         NK_UNSUPPORTED(op.g, "the model expands to more than %d nodes", MAX_NODES);
     if (function)

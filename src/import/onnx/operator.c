@@ -193,32 +193,13 @@ NkNode *nk_tensor_attribute(NkOnnxOp *op, const char *name) {
                             op->external);
 }
 
-static _Noreturn void needs_value(const NkOnnxOp *op, int index) {
-    nk_needs_value(op->g, op->inputs[index],
-                   nk_format(op->g->context, "the value of input %d", index));
-}
-
-/* Sizes that only a run can tell are read then. */
-static NkKnown read_sizes(NkGraph *g, NkNode *input) {
-    enum { MAX_SIZES = 1024 };
-    NkDim count = nk_elements(&input->shape);
-    if (count.sum) nk_needs_value(g, input, "the length of a list of sizes");
-    if (count.constant > MAX_SIZES || nk_is_real(input->element))
-        NK_INVALID(g, "expected a short list of integers, not %s", nk_type_text(g->context, input));
-    NkDim *values = NK_NEW(g->context, NkDim, count.constant);
-    input = nk_reshape(g, input, &NK_SHAPE(count));
-    for (int i = 0; i < count.constant; i++)
-        values[i] = nk_dim_of(g, nk_pick(g, input, 0, nk_dim(i)));
-    return (NkKnown){values, (int)count.constant};
+static const char *value_of_input(const NkOnnxOp *op, int index) {
+    return nk_format(op->g->context, "the value of input %d", index);
 }
 
 NkKnown nk_known(NkOnnxOp *op, const char *name, int index) {
     NkNode *input = index < 0 ? NULL : nk_optional(op, index);
-    if (input) {
-        const NkDim *values = nk_known_values(op->g, input);
-        return values ? (NkKnown){values, (int)nk_elements(&input->shape).constant}
-                      : read_sizes(op->g, input);
-    }
+    if (input) return nk_sizes_in(op->g, input);
     NkIntegers integers = nk_ints(op, name);
     NkDim *values = NK_NEW(op->g->context, NkDim, integers.count);
     for (int i = 0; i < integers.count; i++) values[i] = nk_dim(integers.items[i]);
@@ -226,41 +207,18 @@ NkKnown nk_known(NkOnnxOp *op, const char *name, int index) {
 }
 
 NkIntegers nk_integers(NkOnnxOp *op, const char *name, int index) {
-    NkKnown known = nk_known(op, name, index);
-    int64_t *values = NK_NEW(op->g->context, int64_t, known.count);
-    for (int i = 0; i < known.count; i++) {
-        if (known.items[i].sum) needs_value(op, index);
-        values[i] = known.items[i].constant;
-    }
-    return (NkIntegers){values, known.count, known.items != NULL};
+    NkNode *input = index < 0 ? NULL : nk_optional(op, index);
+    return input ? nk_integers_in(op->g, input, value_of_input(op, index)) : nk_ints(op, name);
 }
 
 NkReals nk_reals(NkOnnxOp *op, const char *name, int index) {
     enum { MAX_VALUES = 64 };
     const NkNode *input = index < 0 ? NULL : nk_optional(op, index);
     if (!input || nk_dim_is(nk_elements(&input->shape), 0)) return nk_floats(op, name);
-    if (!nk_is_constant(input)) needs_value(op, index);
+    if (!nk_is_constant(input)) nk_needs_value(op->g, input, value_of_input(op, index));
     int64_t count = nk_elements(&input->shape).constant;
     if (count > MAX_VALUES) NK_INVALID(op->g, "input %d must be a short list of numbers", index);
     double *values = NK_NEW(op->g->context, double, count);
     for (int i = 0; i < count; i++) values[i] = nk_real_at(input, i);
     return (NkReals){values, (int)count};
 }
-
-NkShape nk_shape_of(NkGraph *g, NkKnown values) {
-    NkShape shape = {.rank = values.count};
-    if (!values.items) NK_INVALID(g, "the shape is missing");
-    if (values.count > NK_MAX_AXES)
-        NK_UNSUPPORTED(g, "rank %d exceeds the limit of %d", values.count, NK_MAX_AXES);
-    for (int i = 0; i < values.count; i++) shape.dims[i] = values.items[i];
-    return shape;
-}
-
-unsigned nk_axis_mask(NkGraph *g, NkIntegers axes, int rank) {
-    unsigned mask = 0;
-    if (rank > NK_MAX_AXES) NK_UNSUPPORTED(g, "rank %d exceeds the limit of %d", rank, NK_MAX_AXES);
-    for (int i = 0; i < axes.count; i++) mask |= 1u << nk_axis(g, axes.items[i], rank);
-    return mask;
-}
-
-NkNode *nk_as_scalar(NkGraph *g, NkNode *x) { return nk_reshape(g, x, &(NkShape){0}); }

@@ -2,6 +2,7 @@
 #ifndef NK_IMPORT_ONNX_OPERATOR_H
 #define NK_IMPORT_ONNX_OPERATOR_H
 
+#include "import/common/common.h"
 #include "import/onnx/onnx.h"
 #include "import/onnx/protobuf.h"
 
@@ -53,23 +54,12 @@ typedef struct NkOnnxOperator {
 NK_ONNX_FAMILIES(NK_ROW)
 #undef NK_ROW
 
-typedef struct NkIntegers {
-    const int64_t *items;
-    int count;
-    bool given;
-} NkIntegers;
-
 typedef struct NkReals {
     const double *items;
     int count;
 } NkReals;
 
 typedef NK_LIST(const char *) NkStrings;
-
-typedef struct NkKnown {
-    const NkDim *items;
-    int count;
-} NkKnown;
 
 /* operator.c */
 NkOnnxNode *nk_parse_onnx_node(NkContext *context, NkBytes message);
@@ -104,10 +94,6 @@ NkNode *nk_constant_of(NkGraph *g, nnkiln_tensor tensor);
 NkKnown nk_known(NkOnnxOp *op, const char *name, int index);
 NkIntegers nk_integers(NkOnnxOp *op, const char *name, int index);
 NkReals nk_reals(NkOnnxOp *op, const char *name, int index);
-NkShape nk_shape_of(NkGraph *g, NkKnown values);
-unsigned nk_axis_mask(NkGraph *g, NkIntegers axes, int rank);
-/* A tensor that must hold one element, as a scalar. */
-NkNode *nk_as_scalar(NkGraph *g, NkNode *x);
 
 /* ops_sequences.c. A sequence or an empty optional is a node that is never in the graph. An
  * optional that holds a value is that value. */

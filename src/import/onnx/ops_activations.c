@@ -17,12 +17,9 @@ static NkNode *hard_sigmoid(NkGraph *g, NkOnnxOp *op) {
     return nk_narrowed(op, nk_clamp(g, NK_WITH(g, ADD, scaled, nk_float(op, "beta", 0.5f)), 0, 1));
 }
 
-/* gain * (x where it is positive, else alpha * (exp(x / width) - 1)). */
 static NkNode *exponential_unit(NkGraph *g, NkOnnxOp *op, float alpha, float width, float gain) {
-    NkNode *x = nk_wide_in(op, 0), *power = NK_MAP(g, EXP, NK_WITH(g, DIV, x, width));
-    NkNode *negative = NK_WITH(g, MUL, NK_WITH(g, SUB, power, 1), alpha);
     return nk_narrowed(
-        op, NK_WITH(g, MUL, NK_MAP(g, SELECT, NK_WITH(g, LESS, x, 0), negative, x), gain));
+        op, NK_WITH(g, MUL, nk_exponential_unit(g, nk_wide_in(op, 0), alpha, width), gain));
 }
 
 static NkNode *elu(NkGraph *g, NkOnnxOp *op) {

@@ -69,13 +69,7 @@ static NkNode *import_if(NkGraph *g, NkOnnxOp *op) {
         return give_all(op, (condition.constant ? then_branch : else_branch)(g, op));
     NkFragment yes = nk_build_fragment(g, then_branch, op, false),
                no = nk_build_fragment(g, else_branch, op, yes.failure);
-    if (yes.failure || no.failure) {
-        nk_require_zero(g, nk_dim_plus(condition, -!yes.failure),
-                        nk_format(g->context, "the chosen branch cannot run: %s",
-                                  yes.failure ? yes.failure : no.failure));
-        nk_append_fragment(g, yes.failure ? &no : &yes);
-        return give_all(op, yes.failure ? no.results : yes.results);
-    }
+    if (yes.failure || no.failure) return give_all(op, nk_only_branch(g, condition, &yes, &no));
     if (yes.results.count != no.results.count)
         NK_INVALID(g, "the branches have different numbers of outputs");
     for (int i = 0; i < yes.results.count; i++)
@@ -226,7 +220,7 @@ static int64_t setting(NkOnnxOp *op, const char *name, int index) {
 }
 
 static NkNode *reversed_if(NkGraph *g, NkNode *x, bool reverse) {
-    return reverse ? nk_slice(g, x, 0, nk_dim_plus(nk_size(x, 0), -1), nk_size(x, 0), -1) : x;
+    return reverse ? nk_flip(g, x, 0) : x;
 }
 
 static NkNodes scan(NkGraph *g, NkOnnxOp *op, NkNode *const *inputs, int count) {

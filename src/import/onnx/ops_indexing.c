@@ -69,15 +69,8 @@ static NkNode *tensor_scatter(NkGraph *g, NkOnnxOp *op) {
 }
 
 static NkNode *reverse_sequence(NkGraph *g, NkOnnxOp *op) {
-    NkNode *x = nk_in(op, 0);
-    int rank = x->shape.rank, batch = nk_axis(g, nk_int(op, "batch_axis", 1), rank),
-        time = nk_axis(g, nk_int(op, "time_axis", 0), rank);
-    if (batch == time) NK_INVALID(g, "the batch axis and the time axis must differ");
-    NkNode *lengths = nk_along(g, nk_in(op, 1), batch, rank),
-           *step = nk_ramp(g, NK_I64, nk_size(x, time), time, rank);
-    step = NK_MAP(g, SELECT, NK_MAP(g, LESS, step, lengths),
-                  NK_MAP(g, SUB, NK_WITH(g, SUB, lengths, 1), step), step);
-    return nk_gather_elements(g, x, nk_broadcast(g, step, &x->shape), time);
+    return nk_reverse_sequences(g, nk_in(op, 0), nk_in(op, 1), nk_int(op, "batch_axis", 1),
+                                nk_int(op, "time_axis", 0));
 }
 
 static NkNode *center_crop_pad(NkGraph *g, NkOnnxOp *op) {
@@ -105,22 +98,12 @@ static NkNode *one_hot(NkGraph *g, NkOnnxOp *op) {
     if (op->opset >= 11)
         index = NK_MAP(g, SELECT, NK_MAP(g, LESS, index, nk_like(g, index, 0)),
                        NK_MAP(g, ADD, index, op->inputs[1]), index);
-    NkNode *hot =
-        NK_MAP(g, EQUAL, nk_unsqueeze(g, index, axis), nk_along(g, nk_iota(g, depth), axis, rank));
-    NkNode *off = nk_pick(g, values, 0, nk_dim(0)), *on = nk_pick(g, values, 0, nk_dim(1));
-    return nk_is_filled_with(off, 0) && nk_is_filled_with(on, 1) ? nk_cast(g, hot, values->element)
-                                                                 : nk_where(g, hot, on, off);
-}
-
-/* column - row, for each element of the last two axes. */
-static NkNode *diagonals(NkGraph *g, const NkNode *x) {
-    if (x->shape.rank < 2) NK_INVALID(g, "it needs a matrix");
-    return NK_MAP(g, SUB, nk_iota(g, nk_size(x, -1)),
-                  nk_unsqueeze(g, nk_iota(g, nk_size(x, -2)), 1));
+    return nk_one_hot(g, index, depth, axis, nk_pick(g, values, 0, nk_dim(1)),
+                      nk_pick(g, values, 0, nk_dim(0)));
 }
 
 static NkNode *triangle(NkGraph *g, NkOnnxOp *op) {
-    NkNode *x = nk_in(op, 0), *diagonal = diagonals(g, x),
+    NkNode *x = nk_in(op, 0), *diagonal = nk_diagonals(g, x),
            *k = nk_optional(op, 1) ? nk_as_scalar(g, nk_in(op, 1)) : nk_like(g, diagonal, 0);
     NkNode *kept = nk_int(op, "upper", 1) ? NK_MAP(g, LESS_EQUAL, k, diagonal)
                                           : NK_MAP(g, LESS_EQUAL, diagonal, k);
@@ -128,7 +111,7 @@ static NkNode *triangle(NkGraph *g, NkOnnxOp *op) {
 }
 
 static NkNode *eye_like(NkGraph *g, NkOnnxOp *op) {
-    NkNode *ones = NK_MAP(g, EQUAL, diagonals(g, nk_in(op, 0)),
+    NkNode *ones = NK_MAP(g, EQUAL, nk_diagonals(g, nk_in(op, 0)),
                           nk_dim_scalar(g, NK_I64, nk_dim(nk_int(op, "k", 0))));
     return nk_cast(g, ones,
                    nk_onnx_element(g->context, nk_int(op, "dtype", nk_in(op, 0)->element)));

@@ -70,12 +70,8 @@ static NkNode *power(NkGraph *g, NkOnnxOp *op) {
 
 /* Without `fmod`, the result takes the divisor's sign. */
 static NkNode *modulo(NkGraph *g, NkOnnxOp *op) {
-    NkNode *divisor = nk_in(op, 1), *rest = NK_MAP(g, REMAINDER, nk_in(op, 0), divisor),
-           *zero = nk_like(g, rest, 0);
-    if (nk_int(op, "fmod", 0)) return rest;
-    NkNode *differs = NK_MAP(g, SELECT, NK_MAP(g, LESS, divisor, zero), NK_MAP(g, LESS, zero, rest),
-                             NK_MAP(g, LESS, rest, zero));
-    return NK_MAP(g, SELECT, differs, NK_MAP(g, ADD, rest, divisor), rest);
+    if (nk_int(op, "fmod", 0)) return NK_MAP(g, REMAINDER, nk_in(op, 0), nk_in(op, 1));
+    return nk_floor_modulo(g, nk_in(op, 0), nk_in(op, 1));
 }
 
 static NkNode *shift(NkGraph *g, NkOnnxOp *op) {
@@ -83,11 +79,7 @@ static NkNode *shift(NkGraph *g, NkOnnxOp *op) {
     return binary(g, op);
 }
 
-static NkNode *sign(NkGraph *g, NkOnnxOp *op) {
-    NkNode *x = nk_in(op, 0), *zero = nk_like(g, x, 0);
-    return NK_MAP(g, SELECT, NK_MAP(g, EQUAL, x, x),
-                  NK_MAP(g, SUB, NK_MAP(g, LESS, zero, x), NK_MAP(g, LESS, x, zero)), x);
-}
+static NkNode *sign(NkGraph *g, NkOnnxOp *op) { return nk_sign(g, nk_in(op, 0)); }
 
 static NkNode *is_nan(NkGraph *g, NkOnnxOp *op) {
     NkNode *x = nk_in(op, 0);

@@ -97,53 +97,15 @@ NkNode *nk_import_upsample_nearest(NkGraph *g, NkOnnxOp *op) {
     return x;
 }
 
-typedef struct Blocks {
-    NkIntegers sizes;
-    const NkDim *margins; /* before and after, for each axis in turn */
-    int first_axis;
-} Blocks;
-
-static Blocks read_blocks(NkGraph *g, NkOnnxOp *op) {
-    static const NkDim none[2 * NK_MAX_AXES];
-    int rank = nk_in(op, 0)->shape.rank;
-    NkKnown margins = nk_known(op, NULL, 2);
-    Blocks blocks = {nk_integers(op, NULL, 1), margins.items ? margins.items : none,
-                     nk_axis_attribute(op, 1, rank)};
-    if (!blocks.sizes.count || !blocks.first_axis || blocks.first_axis + blocks.sizes.count > rank)
-        NK_INVALID(g, "the blocks must lie along axes after the batch");
-    if (margins.items && margins.count != 2 * blocks.sizes.count)
-        NK_INVALID(g, "there must be two margins for each block size");
-    for (int i = 0; i < blocks.sizes.count; i++)
-        if (blocks.sizes.items[i] < 1) NK_INVALID(g, "block sizes must be positive");
-    return blocks;
+static NkBlocks read_blocks(NkOnnxOp *op) {
+    return (NkBlocks){nk_integers(op, NULL, 1), nk_known(op, NULL, 2),
+                      nk_axis_attribute(op, 1, nk_in(op, 0)->shape.rank)};
 }
 
 NkNode *nk_import_space_to_batch(NkGraph *g, NkOnnxOp *op) {
-    NkNode *x = nk_in(op, 0);
-    Blocks blocks = read_blocks(g, op);
-    for (int i = blocks.sizes.count - 1; i >= 0; i--) {
-        int axis = blocks.first_axis + i;
-        NkDim block = nk_dim(blocks.sizes.items[i]);
-        x = nk_pad(g, x, axis, blocks.margins[2 * i], blocks.margins[2 * i + 1], NK_PAD_CONSTANT,
-                   nk_like(g, x, 0));
-        x = nk_split_axis(g, x, axis, nk_dim_div(nk_size(x, axis), block), block);
-        x = nk_merge_axes(g, nk_move_axis(g, x, axis + 1, 0), 0, 2);
-    }
-    return x;
+    return nk_space_to_batch(g, nk_in(op, 0), read_blocks(op), 0);
 }
 
 NkNode *nk_import_batch_to_space(NkGraph *g, NkOnnxOp *op) {
-    NkNode *x = nk_in(op, 0);
-    Blocks blocks = read_blocks(g, op);
-    for (int i = 0; i < blocks.sizes.count; i++) {
-        int axis = blocks.first_axis + i;
-        NkDim block = nk_dim(blocks.sizes.items[i]), before = blocks.margins[2 * i],
-              after = blocks.margins[2 * i + 1];
-        nk_require_at_least(g, nk_dim_min(before, after), nk_dim(0), "a crop");
-        x = nk_split_axis(g, x, 0, block, nk_dim_div(nk_size(x, 0), block));
-        x = nk_merge_axes(g, nk_move_axis(g, x, 0, axis + 1), axis, 2);
-        x = nk_slice(g, x, axis, before, nk_dim_sub(nk_size(x, axis), nk_dim_add(before, after)),
-                     1);
-    }
-    return x;
+    return nk_batch_to_space(g, nk_in(op, 0), read_blocks(op));
 }

@@ -105,20 +105,11 @@ static NkNode *lp_norm(NkGraph *g, NkOnnxOp *op) {
 }
 
 static NkNode *local_response(NkGraph *g, NkOnnxOp *op) {
-    NkNode *x = nk_wide_in(op, 0);
     int64_t size = nk_required_int(op, "size");
-    if (size < 1 || size > 1024 || x->shape.rank < 2)
-        NK_INVALID(g, "it needs channels, and a size from 1 to 1024");
-    NkNode *squares = nk_pad(g, NK_MAP(g, MUL, x, x), 1, nk_dim((size - 1) / 2), nk_dim(size / 2),
-                             NK_PAD_CONSTANT, nk_like(g, x, 0));
-    NkNode *sum = nk_like(g, x, 0);
-    for (int64_t i = 0; i < size; i++)
-        sum = NK_MAP(g, ADD, sum, nk_slice(g, squares, 1, nk_dim(i), nk_size(x, 1), 1));
-    NkNode *base =
-        scale_and_shift(g, sum, nk_like(g, x, nk_float(op, "alpha", 1e-4f) / (double)size),
-                        nk_like(g, x, nk_float(op, "bias", 1)));
-    NkNode *power = NK_WITH(g, MUL, NK_MAP(g, LOG, base), -nk_float(op, "beta", 0.75f));
-    return nk_narrowed(op, NK_MAP(g, MUL, x, NK_MAP(g, EXP, power)));
+    NkLocalResponse response = {size, nk_float(op, "bias", 1),
+                                nk_float(op, "alpha", 1e-4f) / (double)size,
+                                nk_float(op, "beta", 0.75f)};
+    return nk_narrowed(op, nk_local_response(g, nk_wide_in(op, 0), 1, response));
 }
 
 /* Here epsilon is added after the square root. */

@@ -58,21 +58,10 @@ static NkNode *global_lp_pool(NkGraph *g, NkOnnxOp *op) {
     return nk_narrowed(op, NK_WITH(g, POW, sum(g, x, spatial_axes(x)), 1 / p));
 }
 
-static NkNode *flipped(NkGraph *g, NkNode *x, int axis) {
-    return nk_slice(g, x, axis, nk_dim_plus(nk_size(x, axis), -1), nk_size(x, axis), -1);
-}
-
 static NkNode *cumulative(NkGraph *g, NkOnnxOp *op) {
     NkNode *x = nk_in(op, 0);
-    int axis = nk_known_axis(op, 1, x->shape.rank);
-    bool reverse = nk_int(op, "reverse", 0), exclusive = nk_int(op, "exclusive", 0);
-    NkDim size = nk_size(x, axis);
-    x = nk_accumulate(g, reverse ? flipped(g, x, axis) : x,
-                      (NkLines){.axes = 1 << axis, .reduction = op->variant});
-    x = nk_pad(g, x, axis, nk_dim(exclusive), nk_dim(0), NK_PAD_CONSTANT,
-               nk_like(g, x, op->variant == NK_REDUCE_PRODUCT));
-    x = nk_slice(g, x, axis, nk_dim(0), size, 1);
-    return reverse ? flipped(g, x, axis) : x;
+    return nk_running_total(g, x, nk_known_axis(op, 1, x->shape.rank), (NkReduction)op->variant,
+                            nk_int(op, "exclusive", 0), nk_int(op, "reverse", 0));
 }
 
 static NkNode *log_cum_sum_exp(NkGraph *g, NkOnnxOp *op) {
