@@ -1,5 +1,6 @@
 /* From a model's bytes to a module. */
 #include "import/onnx/onnx.h"
+#include "import/tflite/tflite.h"
 #include "lower/lower.h"
 #include "passes/passes.h"
 #include "vm/objects.h"
@@ -22,12 +23,11 @@ static void load_module(nnkiln_module *module, NkBytes bytes, const nnkiln_optio
 static _Noreturn void refuse(NkContext *context, NkBytes bytes) {
     static const char pointer[] = "version https://git-lfs";
     if (!bytes.size) nk_fail(context, NNKILN_BAD_MODEL, "the file is empty");
-    if (bytes.size >= 8 && !memcmp(bytes.data + 4, "TFL3", 4))
-        nk_fail(context, NNKILN_UNSUPPORTED, "TFLite models are not supported; convert it to ONNX");
     if (bytes.size >= sizeof pointer && !memcmp(bytes.data, pointer, sizeof pointer - 1))
         nk_fail(context, NNKILN_BAD_MODEL,
                 "this is a Git LFS pointer, not the model; run 'git lfs pull'");
-    nk_fail(context, NNKILN_BAD_MODEL, "this is neither an ONNX model nor a .nnk module");
+    nk_fail(context, NNKILN_BAD_MODEL,
+            "this is neither an ONNX model, a TFLite model nor a .nnk module");
 }
 
 typedef struct Attempt {
@@ -44,7 +44,10 @@ static void attempt_compile(NkContext *context, void *data) {
     NkGraph *graph = nk_new_graph(context);
     a->inputs =
         (NkInputs){graph, &a->options, .notes = notes, .shapes_are_complete = a->shapes_fixed};
-    nk_import_onnx(&a->inputs, a->request->bytes, a->request->path);
+    if (nk_is_tflite(a->request->bytes))
+        nk_import_tflite(&a->inputs, a->request->bytes, NULL);
+    else
+        nk_import_onnx(&a->inputs, a->request->bytes, a->request->path);
     nk_run_passes(graph, &a->options);
     a->module->program = nk_lower(graph), a->module->graph = graph, a->module->notes = notes->data;
 }
@@ -117,7 +120,7 @@ static void compile(NkContext *context, void *data) {
         load_module(module, bytes, options);
         return;
     }
-    if (!nk_is_onnx(bytes)) refuse(context, bytes);
+    if (!nk_is_onnx(bytes) && !nk_is_tflite(bytes)) refuse(context, bytes);
     compile_source(context,
                    &(Attempt){module, &(Request){request->path, bytes, NULL}, .options = *options});
 }
