@@ -24,7 +24,7 @@ static NkNode *fake_quantize(NkGraph *g, NkLiteOp *op) {
     int bits = nk_lite_int(op, 2);
     if (bits < 2 || bits > 16 || !(least < most))
         NK_INVALID(g, "it needs from 2 to 16 bits, and a range in order");
-    float low = nk_lite_byte(op, 3) != 0, high = (float)((1 << bits) - 1),
+    float low = nk_lite_byte(op, 3) ? 1.0f : 0.0f, high = (float)((1 << bits) - 1),
           scale = (most - least) / (high - low);
     float zero = roundf(fminf(fmaxf(low - least / scale, low), high));
     least = (low - zero) * scale, most = (high - zero) * scale;

@@ -113,13 +113,16 @@ static NkNode *l2_normalize(NkGraph *g, NkLiteOp *op) {
     return nk_lite_activate(g, NK_MAP(g, DIV, x, NK_WITH(g, MAX, norm, 1e-6)), nk_lite_byte(op, 0));
 }
 
-/* The result has a scale of 1/128. */
+/* The result has a scale of 1/128. For uint8 that factor comes first, which changes the rounding.
+ */
 static NkNode *integer_l2_normalize(NkGraph *g, NkLiteOp *op) {
     if (nk_element_bytes(nk_lite_in(op, 0)->element) > 1) return NULL;
     NkNode *x = nk_lite_centred(op, 0), *squares = total(g, NK_MAP(g, MUL, x, x));
     NkMultipliers inverse = nk_fixed_inverse_root(g, NK_WITH(g, MIN, squares, INT32_MAX));
-    return nk_requantize(g, op->inputs[0], op->sources[0]->zero_point, nk_shifted(g, inverse, 7),
-                         NK_ROUND_TWICE, nk_lite_range(op, nk_lite_byte(op, 0)));
+    int early = op->inputs[0]->element == NK_U8 ? 7 : 0;
+    x = nk_rescale(g, NK_WITH(g, MUL, x, 1 << early), nk_shifted(g, inverse, 7 - early),
+                   NK_ROUND_TWICE);
+    return nk_into_range(g, x, nk_lite_range(op, nk_lite_byte(op, 0)));
 }
 
 static NkNode *local_response(NkGraph *g, NkLiteOp *op) {

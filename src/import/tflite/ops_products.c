@@ -1,6 +1,8 @@
 /* Convolutions and matrix products, each in floating point or on integers. */
 #include "import/tflite/operator.h"
 
+#include <float.h>
+
 typedef enum Kind { MATMUL, CONV, CONV_TRANSPOSE } Kind;
 
 /* The weights are always input 1, here in the graph's layout. */
@@ -10,8 +12,21 @@ typedef struct Layer {
     NkNode *x, *weights, *bias;
     NkWindow window;
     int activation;
-    int bias_type; /* TFLite's number, or zero */
+    int bias_type;  /* TFLite's number, or zero */
+    bool symmetric; /* how dynamic-range weights have their input rounded */
 } Layer;
+
+/* Rounds to 8 bits over the range that each slice has, and stays in floating point. */
+static NkNode *rounded_to_bytes(NkGraph *g, NkNode *x, unsigned axes, bool symmetric) {
+    NkNode *high = nk_reduce_axes(g, symmetric ? NK_MAP(g, ABS, x) : x, NK_REDUCE_MAX, axes);
+    NkNode *low = symmetric ? NK_MAP(g, NEG, high)
+                            : NK_WITH(g, MIN, nk_reduce_axes(g, x, NK_REDUCE_MIN, axes), 0);
+    int steps = symmetric ? 254 : 255;
+    NkNode *step = NK_WITH(g, DIV, NK_MAP(g, SUB, NK_WITH(g, MAX, high, 0), low), steps);
+    step = NK_WITH(g, MAX, step, FLT_MIN);
+    NkNode *top = NK_WITH(g, ADD, NK_MAP(g, ROUND, NK_MAP(g, DIV, low, step)), steps);
+    return NK_MAP(g, MUL, NK_MAP(g, MIN, NK_MAP(g, ROUND, NK_MAP(g, DIV, x, step)), top), step);
+}
 
 static NkNode *real_layer(NkGraph *g, Layer l) {
     NkNode *weights = nk_cast(g, l.weights, l.x->element),
@@ -58,6 +73,9 @@ static NkNode *integer_layer(NkGraph *g, const NkLiteOp *op, Layer l) {
 static NkNode *layer(NkGraph *g, const NkLiteOp *op, Layer l) {
     if (!nk_is_real(l.x->element) && nk_element_bytes(l.x->element) <= 2)
         return integer_layer(g, op, l);
+    if (nk_lite_is_quantized(nk_lite_source(op, 1)))
+        l.x = rounded_to_bytes(g, l.x, l.kind == MATMUL ? 1u << (l.x->shape.rank - 1) : 0xE,
+                               l.symmetric);
     return nk_lite_activate(g, real_layer(g, l), l.activation);
 }
 
@@ -67,7 +85,7 @@ static NkNode *with_rank(const NkLiteOp *op, int index, int rank, const char *wh
 }
 
 static NkNode *fully_connected(NkGraph *g, NkLiteOp *op) {
-    enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_AXES, BIAS_TYPE = 4 };
+    enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_AXES, ASYMMETRIC, BIAS_TYPE };
     NkNode *x = nk_lite_in(op, 0),
            *weights = nk_move_axis(g, with_rank(op, 1, 2, "the weights"), 0, 1);
     NkDim depth = nk_size(weights, 0);
@@ -75,23 +93,32 @@ static NkNode *fully_connected(NkGraph *g, NkLiteOp *op) {
     bool is_vector = nk_lite_byte(op, KEEP_AXES) && x->shape.rank == 1;
     if (!nk_lite_byte(op, KEEP_AXES) || x->shape.rank < 2)
         x = NK_RESHAPE(g, x, nk_dim_div(nk_elements(&x->shape), depth), depth);
-    NkNode *y =
-        layer(g, op,
-              (Layer){MATMUL, 0, x, weights, nk_lite_optional(op, 2),
-                      .activation = nk_lite_byte(op, ACTIVATION), nk_lite_byte(op, BIAS_TYPE)});
+    NkNode *y = layer(g, op,
+                      (Layer){MATMUL, 0, x, weights, nk_lite_optional(op, 2),
+                              .activation = nk_lite_byte(op, ACTIVATION),
+                              nk_lite_byte(op, BIAS_TYPE), !nk_lite_byte(op, ASYMMETRIC)});
     return is_vector ? nk_squeeze(g, y, 1) : y;
 }
 
 static NkNode *batch_matmul(NkGraph *g, NkLiteOp *op) {
+    enum { ASYMMETRIC = 2 };
     NkNode *matrices[2];
     for (int i = 0; i < 2; i++)
         matrices[i] = nk_move_axis(g, nk_lite_in(op, i), -2, nk_lite_byte(op, i) ? -1 : -2);
-    return layer(g, op, (Layer){MATMUL, 0, .x = matrices[0], .weights = matrices[1]});
+    return layer(g, op,
+                 (Layer){MATMUL, 0, .x = matrices[0], .weights = matrices[1],
+                         .symmetric = !nk_lite_byte(op, ASYMMETRIC)});
 }
 
 /* From [outputs, H, W, C]. */
 static NkNode *filter_of(const NkLiteOp *op) {
     return nk_move_axis(op->g, with_rank(op, 1, 4, "the filter"), 0, 3);
+}
+
+static bool has_equal_scales(const NkLiteTensor *t) {
+    for (int i = 1; i < t->scales.count; i++)
+        if (nk_flat_float_at(t->scales, i) != t->scale) return false;
+    return true;
 }
 
 /* A depthwise filter is [1, H, W, outputs], and its options have one more field. */
@@ -109,7 +136,8 @@ static NkNode *conv(NkGraph *g, NkLiteOp *op) {
     return layer(g, op,
                  (Layer){CONV, 0, x, filter, nk_lite_optional(op, 2), window,
                          nk_lite_byte(op, ACTIVATION + is_depthwise),
-                         is_depthwise ? 0 : nk_lite_byte(op, BIAS_TYPE)});
+                         is_depthwise ? 0 : nk_lite_byte(op, BIAS_TYPE),
+                         !is_depthwise && window.groups == 1 && has_equal_scales(op->sources[1])});
 }
 
 /* The crops that make a transposed convolution the gradient of one over `wanted` positions. */
@@ -151,7 +179,8 @@ static NkNode *conv_transpose(NkGraph *g, NkLiteOp *op) {
                nk_lite_optional(op, 3),
                nk_lite_window(op, 0),
                nk_lite_byte(op, ACTIVATION),
-               nk_lite_byte(op, BIAS_TYPE)};
+               nk_lite_byte(op, BIAS_TYPE),
+               false};
     return transposed_layer(g, op, l, nk_lite_sizes(op, 0, 4).items + 1);
 }
 

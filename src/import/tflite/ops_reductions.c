@@ -1,4 +1,5 @@
 /* Reductions and running totals. */
+#include "graph/flow.h"
 #include "import/tflite/fixed_math.h"
 #include "import/tflite/operator.h"
 
@@ -47,6 +48,40 @@ static NkNode *integer_total(NkGraph *g, NkLiteOp *op) {
         op, nk_requantize(g, sums, 0, multiplier, NK_ROUND_TWICE, nk_lite_range(op, NK_LITE_NONE)));
 }
 
+typedef struct Product {
+    NkNode *factors; /* along the first axis */
+    double scale;
+} Product;
+
+static NkNodes multiply_next(NkGraph *g, void *data, NkDim round, NkNodes carried) {
+    const Product *p = data;
+    NkNode *y = NK_MAP(g, MUL, carried.items[0], nk_pick(g, p->factors, 0, nk_dim_plus(round, 1)));
+    y = nk_lite_requantize(g, y, 0, &p->scale, 1, nk_full_range(NK_I32, 0));
+    NkNodes results = {0};
+    NK_PUSH(g->context, results, nk_scalar(g, NK_BOOL, 1));
+    NK_PUSH(g->context, results, nk_cast(g, y, NK_I64));
+    return results;
+}
+
+/* Each factor brings an equal share of the change of scale, and a rounding. */
+static NkNode *integer_product(NkGraph *g, NkLiteOp *op) {
+    NkDim count = reduced_count(op), rounds = nk_dim_plus(count, -1);
+    if (count.sum || !count.constant) return NULL;
+    NkNode *x = nk_lite_centred(op, 0);
+    NkShape kept = x->shape;
+    int moved = 0;
+    for (int i = 0; i < kept.rank; i++)
+        if (axes_of(op) >> i & 1) x = nk_move_axis(g, x, i, moved++), kept.dims[i] = nk_dim(1);
+    Product p = {nk_merge_axes(g, x, 0, moved),
+                 op->sources[0]->scale /
+                     pow(nk_lite_quantized_result(op)->scale, 1 / (double)count.constant)};
+    NkNode *y = nk_pick(g, p.factors, 0, nk_dim(0));
+    if (rounds.constant)
+        y = nk_loop(g, (NkLoop){&rounds, nk_dim(1), {&y, 1, 1}, multiply_next, &p}).items[0];
+    y = nk_lite_requantize(g, y, 0, &p.scale, 1, nk_lite_range(op, NK_LITE_NONE));
+    return keep_or_drop(op, nk_reshape(g, y, &kept));
+}
+
 static NkNode *find_extreme(NkGraph *g, NkLiteOp *op) {
     NkNode *x = nk_lite_in(op, 0);
     return nk_lite_as_declared(
@@ -68,7 +103,7 @@ const NkLiteOperator nk_lite_reductions[] = {
     {"REDUCE_ANY", reduce, NK_REDUCE_MAX, .domain = NK_LITE_STORED},
     {"REDUCE_MAX", reduce, NK_REDUCE_MAX, .domain = NK_LITE_STORED},
     {"REDUCE_MIN", reduce, NK_REDUCE_MIN, .domain = NK_LITE_STORED},
-    {"REDUCE_PROD", reduce, NK_REDUCE_PRODUCT, .domain = NK_LITE_REAL},
+    {"REDUCE_PROD", reduce, NK_REDUCE_PRODUCT, NK_LITE_REAL, integer_product},
     {"SUM", reduce, NK_REDUCE_SUM, NK_LITE_REAL, integer_total},
     {0},
 };
