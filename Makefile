@@ -1,7 +1,8 @@
 # A thin front for CMake. On Debian, each target installs what it needs.
 NNKILN_MODELS ?= $(CURDIR)/build/models
 NNKILN_EXPORTED ?= $(CURDIR)/build/exported
-export NNKILN_MODELS NNKILN_EXPORTED
+TFLITE_VENV ?= $(CURDIR)/build/tflite-venv
+export NNKILN_MODELS NNKILN_EXPORTED TFLITE_VENV
 
 VENV ?= $(CURDIR)/build/venv
 EXPORT_VENV ?= $(CURDIR)/build/export-venv
@@ -27,18 +28,18 @@ demo: all
 	@size build/demo/*.o | awk 'NR > 1 { sum[$$6 ~ /weights/] += $$4 } \
 	    END { print "code     " sum[0] " bytes, and " sum[1] " of weights" }'
 
-test: test-build models
+test: test-build models $(TFLITE_VENV)/installed
 	ctest --test-dir build/release --output-on-failure
 	$(call pytest,release)
 
-test-sanitize: test-build models
+test-sanitize: test-build models $(TFLITE_VENV)/installed
 	$(CONFIGURE) -B build/sanitize $(WITH_TESTS) -DNNKILN_SANITIZE=ON
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
 	    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 $(call pytest,sanitize) -m 'not slow and not toolchain' -n 0
 
-test-slow: test-build exported pretrained
+test-slow: test-build exported pretrained $(TFLITE_VENV)/installed
 	$(call pytest,release) -m slow
 
 bench: test-build exported
@@ -93,4 +94,10 @@ $(VENV)/installed: requirements-dev.txt
 $(EXPORT_VENV)/installed:
 	python3 -m venv $(EXPORT_VENV)
 	$(EXPORT_VENV)/bin/pip install -q torch torchvision timm transformers onnx pillow
+	touch $@
+
+# The reference for TFLite. Later releases round differently, and this one needs an older NumPy.
+$(TFLITE_VENV)/installed:
+	python3 -m venv $(TFLITE_VENV)
+	$(TFLITE_VENV)/bin/pip install -q --no-compile '$(if $(ON_X86),tensorflow-cpu,tensorflow)~=2.19.0'
 	touch $@
