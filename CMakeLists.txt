@@ -46,17 +46,25 @@ add_custom_command(
   DEPENDS ${embedded_paths} cmake/embed.cmake
   VERBATIM)
 
-sources_in(compiler_sources graph lower import passes backends api)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(cjson REQUIRED IMPORTED_TARGET libcjson)
+sources_in(compiler_sources graph lower import passes quantize backends api)
 add_library(nnkiln ${compiler_sources} embedded_files.c)
-target_link_libraries(nnkiln PUBLIC nnkiln_runtime ${CMAKE_DL_LIBS})
+target_link_libraries(nnkiln PUBLIC nnkiln_runtime PkgConfig::cjson ${CMAKE_DL_LIBS})
+
+# The Python extension reads calibration data with the command's own code.
+if(NNKILN_CLI OR NNKILN_PYTHON)
+  pkg_check_modules(file_formats REQUIRED IMPORTED_TARGET libzip libpng libturbojpeg libexif)
+  sources_in(cli_sources cli)
+  list(FILTER cli_sources EXCLUDE REGEX "/main.c$")
+  add_library(nnkiln_commands STATIC ${cli_sources})
+  target_link_libraries(nnkiln_commands PUBLIC nnkiln PkgConfig::file_formats)
+endif()
 
 if(NNKILN_CLI)
-  find_package(PkgConfig REQUIRED)
-  pkg_check_modules(cli_libraries REQUIRED IMPORTED_TARGET libcjson libzip)
-  sources_in(cli_sources cli)
-  add_executable(nnkiln_cli ${cli_sources})
+  add_executable(nnkiln_cli src/cli/main.c)
   set_target_properties(nnkiln_cli PROPERTIES OUTPUT_NAME nnkiln)
-  target_link_libraries(nnkiln_cli PRIVATE nnkiln PkgConfig::cli_libraries)
+  target_link_libraries(nnkiln_cli PRIVATE nnkiln_commands)
 endif()
 
 if(NNKILN_PYTHON)

@@ -74,7 +74,7 @@ clean:
 	rm -rf build
 
 build-tools:
-	@$(INSTALL) gcc libc6-dev binutils cmake ninja-build pkgconf libcjson-dev libzip-dev
+	@$(INSTALL) gcc libc6-dev binutils cmake ninja-build pkgconf libcjson-dev libzip-dev libpng-dev libturbojpeg0-dev libexif-dev
 
 test-build: build-tools $(VENV)/installed
 	@$(INSTALL) libcmocka-dev clang g++ qemu-user $(if $(ON_X86),gcc-aarch64-linux-gnu libc6-dev-arm64-cross)

@@ -60,7 +60,8 @@ def build_harness(folder: Path) -> list[str]:
     includes = [f"-I{ROOT / 'include'}", f"-I{ROOT / 'src'}", *peers.include_flags()]
     subprocess.run(["cc", "-O2", "-c", *includes, *sources], cwd=folder, check=True)
     libraries = [BUILD / "libnnkiln.a", BUILD / "libnnkiln_runtime.a"]
-    return [*map(str, [*folder.glob("*.o"), *libraries]), *peers.link_flags(folder), "-lm"]
+    objects = map(str, [*folder.glob("*.o"), *libraries])
+    return [*objects, *peers.link_flags(folder), "-lcjson", "-lm"]
 
 
 def build_contest(model: Path, threads: int, reference: Reference, link: list[str]) -> Path:

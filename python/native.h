@@ -17,6 +17,21 @@ typedef struct ModuleObject {
     nnkiln_module *module;
 } ModuleObject;
 
+/* A model and how to open it. It borrows from the tuple that Source.request made. */
+typedef struct ModelRequest {
+    const char *source;
+    Py_ssize_t size;
+    int is_path;
+    nnkiln_options options;
+} ModelRequest;
+
+/* The request starts as zeros, and must be freed even if reading it fails. */
+bool read_model_request(PyObject *tuple, ModelRequest *request);
+void free_model_request(const ModelRequest *request);
+/* A converter for "O&": bytes or None, to a string or NULL. */
+int read_optional_bytes(PyObject *object, void *place);
+PyObject *quantize(PyObject *self, PyObject *arguments);
+
 extern PyTypeObject module_type, session_type;
 extern PyObject *error_type;
 

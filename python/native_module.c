@@ -113,43 +113,55 @@ static void *read_options(PyObject *tuple, size_t size, bool (*read)(PyObject *,
     return items;
 }
 
-static void compile_source(ModuleObject *self, const char *path, const char *bytes, Py_ssize_t size,
-                           const nnkiln_options *options) {
+int read_optional_bytes(PyObject *object, void *place) {
+    return object == Py_None || PyArg_Parse(object, "y", place);
+}
+
+bool read_model_request(PyObject *tuple, ModelRequest *request) {
+    nnkiln_options *o = &request->options;
+    PyObject *shapes, *dimensions, *pins, *states, *examples;
+    int precision;
+    if (!PyArg_ParseTuple(
+            tuple, "y#pO!O!O!O!OppppiO&O&", &request->source, &request->size, &request->is_path,
+            &PyTuple_Type, &shapes, &PyTuple_Type, &dimensions, &PyTuple_Type, &pins, &PyTuple_Type,
+            &states, &examples, &o->specialize, &o->fix_batch, &o->unoptimized, &o->verify,
+            &precision, read_optional_bytes, &o->scheme_file, read_optional_bytes, &o->scheme_text))
+        return false;
+    o->precision = (nnkiln_precision)precision;
+    o->shapes = read_options(shapes, sizeof *o->shapes, read_shape, &o->shape_count);
+    o->dimensions =
+        read_options(dimensions, sizeof *o->dimensions, read_dimension, &o->dimension_count);
+    o->pins = read_options(pins, sizeof *o->pins, read_pin, &o->pin_count);
+    o->states = read_options(states, sizeof *o->states, read_state, &o->state_count);
+    if (PyTuple_Check(examples))
+        o->examples = read_options(examples, sizeof *o->examples, read_pin, &o->example_count);
+    return !PyErr_Occurred();
+}
+
+void free_model_request(const ModelRequest *request) {
+    const nnkiln_options *o = &request->options;
+    const void *owned[] = {o->shapes, o->dimensions, o->pins, o->states, o->examples};
+    for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) PyMem_Free((void *)owned[i]);
+}
+
+static void compile_source(ModuleObject *self, const ModelRequest *r) {
     nnkiln_error error;
     PyThreadState *state = PyEval_SaveThread();
     nnkiln_status status =
-        path ? nnkiln_compile_file(path, options, &self->module, &error)
-             : nnkiln_compile_bytes(bytes, (size_t)size, options, &self->module, &error);
+        r->is_path
+            ? nnkiln_compile_file(r->source, &r->options, &self->module, &error)
+            : nnkiln_compile_bytes(r->source, (size_t)r->size, &r->options, &self->module, &error);
     PyEval_RestoreThread(state);
     if (status) raise_error(&error);
 }
 
 static PyObject *module_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-    const char *source;
-    Py_ssize_t size;
-    int is_path, precision;
-    PyObject *shapes, *dimensions, *pins, *states, *examples;
-    nnkiln_options options = {0};
+    ModelRequest request = {0};
     (void)keywords;
-    if (!PyArg_ParseTuple(arguments, "y#pO!O!O!O!Oppppi", &source, &size, &is_path, &PyTuple_Type,
-                          &shapes, &PyTuple_Type, &dimensions, &PyTuple_Type, &pins, &PyTuple_Type,
-                          &states, &examples, &options.specialize, &options.fix_batch,
-                          &options.unoptimized, &options.verify, &precision))
-        return NULL;
-    options.precision = (nnkiln_precision)precision;
-    options.shapes = read_options(shapes, sizeof *options.shapes, read_shape, &options.shape_count);
-    options.dimensions = read_options(dimensions, sizeof *options.dimensions, read_dimension,
-                                      &options.dimension_count);
-    options.pins = read_options(pins, sizeof *options.pins, read_pin, &options.pin_count);
-    options.states = read_options(states, sizeof *options.states, read_state, &options.state_count);
-    if (PyTuple_Check(examples))
-        options.examples =
-            read_options(examples, sizeof *options.examples, read_pin, &options.example_count);
-    ModuleObject *self = PyErr_Occurred() ? NULL : (ModuleObject *)type->tp_alloc(type, 0);
-    if (self) compile_source(self, is_path ? source : NULL, source, size, &options);
-    const void *owned[] = {options.shapes, options.dimensions, options.pins, options.states,
-                           options.examples};
-    for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) PyMem_Free((void *)owned[i]);
+    ModuleObject *self =
+        read_model_request(arguments, &request) ? (ModuleObject *)type->tp_alloc(type, 0) : NULL;
+    if (self) compile_source(self, &request);
+    free_model_request(&request);
     if (self && !self->module) Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -261,8 +273,9 @@ PyTypeObject module_type = {
 };
 
 PyMODINIT_FUNC PyInit__native(void) {
+    static PyMethodDef functions[] = {{"quantize", quantize, METH_VARARGS, NULL}, {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "nnkiln._native",
-                                     .m_size = -1};
+                                     .m_size = -1, .m_methods = functions};
     import_array();
     error_type = PyErr_NewExceptionWithDoc(
         "nnkiln.Error", "A model, an input or an option that nnkiln cannot use.", NULL, NULL);

@@ -62,6 +62,9 @@ typedef struct nnkiln_options {
     const nnkiln_pin_option *examples;
     int example_count;
     nnkiln_precision precision;
+    /* A scheme from nnkiln/quantize.h, as a path or else as JSON. `outputs` may then name only its
+     * layers, whose results have their channels last, and equalised. */
+    const char *scheme_file, *scheme_text;
 } nnkiln_options;
 
 /* Opens an ONNX model or a .nnk module, recognised by its content. `options` may be NULL. */

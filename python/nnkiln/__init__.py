@@ -13,6 +13,7 @@ from ._ort_options import (
     set_default_logger_severity,
 )
 from ._ports import NodeArg
+from ._quantize import LayerError, QuantizeResult, quantize
 from ._session import InferenceSession
 
 __version__ = VERSION
@@ -23,12 +24,15 @@ __all__ = [
     "ExecutionMode",
     "GraphOptimizationLevel",
     "InferenceSession",
+    "LayerError",
     "NodeArg",
+    "QuantizeResult",
     "RunOptions",
     "SessionOptions",
     "compile",
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "quantize",
     "set_default_logger_severity",
 ]

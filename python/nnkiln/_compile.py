@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ._module import Dims, Model, Pins, Precision, Shapes, Source, State
+from ._module import Dims, Model, Pins, Precision, Quant, Shapes, Source, State
 from ._native import Error
 
 _WEIGHTS = [None, "c", "incbin", "file"]
@@ -37,6 +37,7 @@ def compile(
     state: State | None = None,
     optimize: bool = True,
     precision: Precision = None,
+    quant: Quant = None,
 ) -> CompileResult:
     """Write standalone C into the folder `output`, or a module if that ends in `.nnk`."""
     if weights not in _WEIGHTS:
@@ -44,7 +45,7 @@ def compile(
     path = Path(output)
     to_c = path.suffix.lower() != ".nnk"
     module = Source(
-        model, shapes or {}, dims or {}, pins or {}, state or {}, optimize, precision
+        model, shapes or {}, dims or {}, pins or {}, state or {}, optimize, precision, quant
     ).open(fix_batch=to_c)
     notes = module.notes().splitlines()
     if not to_c:

@@ -1,5 +1,6 @@
 """Opens a model with the options that sessions and `compile` share."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,34 @@ State = Mapping[str, str]
 Precision = Literal["f32", "bf16", "f16"] | None
 
 _PRECISIONS = [None, "f32", "bf16", "f16"]
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """A quantisation scheme's JSON."""
+
+    text: str = field(repr=False)
+
+
+Quant = str | os.PathLike[str] | Scheme | Mapping[str, Any] | None
+
+
+def path_bytes(path: str | os.PathLike[str]) -> bytes:
+    if b"\0" in (encoded := os.fsencode(path)):
+        raise Error("the path holds a zero byte")
+    return encoded
+
+
+def _scheme(quant: Quant) -> tuple[bytes | None, bytes | None]:
+    """As a file, or as text."""
+    if quant is None:
+        return None, None
+    if isinstance(quant, str | os.PathLike):
+        return path_bytes(quant), None
+    if isinstance(quant, Scheme | Mapping):
+        text = quant.text if isinstance(quant, Scheme) else json.dumps(quant, ensure_ascii=False)
+        return None, text.encode(errors="surrogateescape")
+    raise Error(f"quant must be a path, a result of quantize or a dict, not {type(quant).__name__}")
 
 
 def _bounds(name: str, size: object) -> tuple[str, int, int]:
@@ -49,21 +78,26 @@ class Source:
     state: State = field(default_factory=dict)
     optimize: bool = True
     precision: Precision = None
+    quant: Quant = None
 
     def open(
         self, *, fix_batch: bool = False, specialize: bool = False, examples: Pins | None = None
     ) -> Module:
+        return Module(*self.request(fix_batch, specialize, examples))
+
+    def request(
+        self, fix_batch: bool = False, specialize: bool = False, examples: Pins | None = None
+    ) -> tuple[Any, ...]:
+        """The arguments of `Module`."""
         if isinstance(self.model, bytes | bytearray | memoryview):
             source, is_path = bytes(self.model), False
         elif isinstance(self.model, str | os.PathLike):
-            source, is_path = os.fsencode(self.model), True
+            source, is_path = path_bytes(self.model), True
         else:
             raise Error(f"the model must be a path or bytes, not {type(self.model).__name__}")
-        if is_path and b"\0" in source:
-            raise Error("the path holds a zero byte")
         if self.precision not in _PRECISIONS:
             raise Error(f"the precision must be 'f32', 'bf16' or 'f16', not {self.precision!r}")
-        return Module(
+        return (
             source,
             is_path,
             tuple((name, tuple(shape)) for name, shape in self.shapes.items()),
@@ -76,4 +110,5 @@ class Source:
             not self.optimize,
             bool(os.environ.get("NNKILN_CHECK_PASSES")),
             _PRECISIONS.index(self.precision),
+            *_scheme(self.quant),
         )

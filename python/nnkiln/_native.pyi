@@ -21,6 +21,8 @@ class Module:
         unoptimized: bool,
         verify: bool,
         precision: int,
+        scheme_file: bytes | None,
+        scheme_text: bytes | None,
         /,
     ) -> Module: ...
     def ports(self, outputs: bool, /) -> list[tuple[str, str, list[int | str], int, list[str]]]: ...
@@ -40,3 +42,15 @@ class Session:
     def run(self, feed: dict[str, Any], /) -> list[NDArray[Any]]: ...
     def reset(self) -> None: ...
     def instruction_set(self) -> str: ...
+
+def quantize(
+    module: Module,
+    request: tuple[Any, ...],
+    data: tuple[Any, ...],
+    how: tuple[Any, ...],
+    output: bytes | None,
+    shows_progress: bool,
+    /,
+) -> tuple[
+    bytes, str, list[tuple[str, str, str, float, float]], tuple[float, float, float, float]
+]: ...

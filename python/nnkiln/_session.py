@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from ._module import Dims, Model, Pins, Precision, Shapes, Source, State
+from ._module import Dims, Model, Pins, Precision, Quant, Shapes, Source, State
 from ._native import Error, Module, Session
 from ._ort_options import (
     GraphOptimizationLevel,
@@ -37,6 +37,7 @@ class InferenceSession:
         state: State | None = None,
         optimize: bool = True,
         precision: Precision = None,
+        quant: Quant = None,
     ) -> None:
         if engine not in ("vm", "c"):
             raise Error(f"the engine must be 'vm' or 'c', not {engine!r}")
@@ -50,7 +51,16 @@ class InferenceSession:
             m, engine == "c", target, workers
         )
         self._load(
-            Source(path_or_bytes, shapes or {}, dims, pins or {}, state or {}, optimize, precision)
+            Source(
+                path_or_bytes,
+                shapes or {},
+                dims,
+                pins or {},
+                state or {},
+                optimize,
+                precision,
+                quant,
+            )
         )
 
     def _load(self, source: Source) -> None:

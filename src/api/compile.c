@@ -1,8 +1,9 @@
 /* From a model's bytes to a module. */
+#include "api/source.h"
 #include "import/onnx/onnx.h"
 #include "import/tflite/tflite.h"
 #include "lower/lower.h"
-#include "passes/passes.h"
+#include "quantize/network.h"
 #include "vm/objects.h"
 
 typedef struct Request {
@@ -17,6 +18,9 @@ static void load_module(nnkiln_module *module, NkBytes bytes, const nnkiln_optio
         nk_fail(
             &module->context, NNKILN_BAD_OPTION,
             "shapes, dimensions, pins, states and a precision need the source model, not a module");
+    if (options->scheme_file || options->scheme_text)
+        nk_fail(&module->context, NNKILN_BAD_OPTION,
+                "a quantisation scheme needs the source model, not a module");
     module->program = nk_read_module(&module->context, bytes);
 }
 
@@ -30,10 +34,33 @@ static _Noreturn void refuse(NkContext *context, NkBytes bytes) {
             "this is neither an ONNX model, a TFLite model nor a .nnk module");
 }
 
+void nk_import_source(NkInputs *inputs, NkSource source) {
+    if (nk_is_tflite(source.bytes))
+        nk_import_tflite(inputs, source.bytes, NULL);
+    else if (nk_is_onnx(source.bytes))
+        nk_import_onnx(inputs, source.bytes, source.path);
+    else
+        refuse(inputs->graph->context, source.bytes);
+}
+
+/* NULL if the options give none. */
+static const NkScheme *read_scheme(NkContext *context, const nnkiln_options *options) {
+    const char *text = options->scheme_text, *model = context->file;
+    if (!options->scheme_file && !text) return NULL;
+    context->file = NULL;
+    NkBytes json = options->scheme_file ? nk_map_file(context, options->scheme_file)
+                                        : (NkBytes){(const uint8_t *)text, strlen(text)};
+    context->file = options->scheme_file;
+    NkScheme scheme = nk_read_scheme(context, json);
+    context->file = model;
+    return nk_duplicate(context, &scheme, sizeof scheme);
+}
+
 typedef struct Attempt {
     nnkiln_module *module;
     const Request *request;
     nnkiln_options options;
+    const NkScheme *scheme;
     NkInputs inputs;
     bool shapes_fixed;
 } Attempt;
@@ -42,12 +69,12 @@ static void attempt_compile(NkContext *context, void *data) {
     Attempt *a = data;
     NkText *notes = nk_duplicate(context, (NkText[]){nk_text(context)}, sizeof *notes);
     NkGraph *graph = nk_new_graph(context);
+    nnkiln_options *importing = nk_duplicate(context, &a->options, sizeof a->options);
+    if (a->scheme) importing->output_count = 0; // a scheme is for the whole model
     a->inputs =
-        (NkInputs){graph, &a->options, .notes = notes, .shapes_are_complete = a->shapes_fixed};
-    if (nk_is_tflite(a->request->bytes))
-        nk_import_tflite(&a->inputs, a->request->bytes, NULL);
-    else
-        nk_import_onnx(&a->inputs, a->request->bytes, a->request->path);
+        (NkInputs){graph, importing, .notes = notes, .shapes_are_complete = a->shapes_fixed};
+    nk_import_source(&a->inputs, (NkSource){a->request->path, a->request->bytes});
+    if (a->scheme) nk_apply_scheme(graph, a->scheme, &a->options, notes);
     nk_run_passes(graph, &a->options);
     a->module->program = nk_lower(graph), a->module->graph = graph, a->module->notes = notes->data;
 }
@@ -120,9 +147,9 @@ static void compile(NkContext *context, void *data) {
         load_module(module, bytes, options);
         return;
     }
-    if (!nk_is_onnx(bytes) && !nk_is_tflite(bytes)) refuse(context, bytes);
     compile_source(context,
-                   &(Attempt){module, &(Request){request->path, bytes, NULL}, .options = *options});
+                   &(Attempt){module, &(Request){request->path, bytes, NULL}, .options = *options,
+                              .scheme = read_scheme(context, options)});
 }
 
 nnkiln_status nnkiln_compile_file(const char *path, const nnkiln_options *options,

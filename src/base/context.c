@@ -136,3 +136,22 @@ void nk_release(NkContext *context) {
         old.blocks = next;
     }
 }
+
+static void release_subcontext(void *context) { nk_release(context); }
+
+NkContext *nk_subcontext(NkContext *parent) {
+    NkContext *context = NK_NEW(parent, NkContext, 1);
+    *context = (NkContext){.trap = parent->trap, .error = parent->error, .file = parent->file};
+    nk_defer(parent, release_subcontext, context);
+    return context;
+}
+
+void nk_empty(NkContext *context) {
+    NkContext empty = {.trap = context->trap, .error = context->error, .file = context->file};
+    nk_release(context);
+    *context = empty;
+}
+
+void nk_check(NkContext *context, nnkiln_status status) {
+    if (status) nk_fail(context, status, "%s", context->error->message);
+}

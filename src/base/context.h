@@ -45,6 +45,12 @@ void *nk_duplicate(NkContext *context, const void *data, size_t bytes);
 void nk_defer(NkContext *context, void (*release)(void *), void *data);
 /* The context may lie inside its own memory. */
 void nk_release(NkContext *context);
+/* Memory that can go before its parent does. It fails to the parent's present trap. */
+NkContext *nk_subcontext(NkContext *parent);
+/* Releases what a subcontext holds, and leaves it ready for use. */
+void nk_empty(NkContext *context);
+/* Passes on the failure of a public call that was given context->error. */
+void nk_check(NkContext *context, nnkiln_status status);
 
 #define NK_NEW(context, type, count) ((type *)nk_allocate(context, (size_t)(count), sizeof(type)))
 

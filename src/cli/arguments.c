@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +27,27 @@ enum {
     GRAPH,
     BYTECODE,
     NO_OPTIMIZE,
-    JSON
+    JSON,
+    QUANT,
+    DATA,
+    SAMPLES,
+    SCALE,
+    MEAN,
+    STD,
+    BGR,
+    RESIZE,
+    WEIGHT_TYPE,
+    ACTIVATIONS,
+    BLOCK,
+    RANGES,
+    PERCENTILE,
+    NO_EQUALIZATION,
+    NO_COMPENSATION,
+    NO_BIAS_CORRECTION,
+    NO_FLOAT_LAYERS,
+    AGREEMENT,
+    ACCURACY,
+    LABELS
 };
 
 typedef struct Option {
@@ -35,13 +57,17 @@ typedef struct Option {
     const char *help;
 } Option;
 
+static const char compiling[] = "compile run bench inspect verify",
+                  reading[] = "run bench verify quantize";
+
 static const Option options[] = {
-    {"output", "PATH", OUTPUT, "compile run", "the folder or file to write (-o)"},
+    {"output", "PATH", OUTPUT, "compile run quantize", "the folder or file to write (-o)"},
     {"name", "NAME", NAME, "compile",
      "the prefix of the C files and symbols (default: the model's file name)"},
     {"engine", "vm|c", ENGINE, "run bench verify",
      "vm (default) needs no C compiler; c builds and caches the generated C"},
-    {"target", "TARGET", TARGET, NULL, "native, x86-64, x86-64-v3, x86-64-v4, aarch64 or generic"},
+    {"target", "TARGET", TARGET, compiling,
+     "native, x86-64, x86-64-v3, x86-64-v4, aarch64 or generic"},
     {"shape", "INPUT=1x3x224x224", SHAPE, NULL, "fix an input's shape"},
     {"dim", "NAME=N|LOW..HIGH|any", DIM, NULL,
      "fix, bound or free a dimension; an unnamed one is INPUT.AXIS"},
@@ -49,8 +75,35 @@ static const Option options[] = {
      "make an input a constant: a number, a list such as 2,3, or a file"},
     {"state", "OUTPUT=INPUT", STATE, "compile run bench inspect",
      "keep an output inside the model, and feed it back on the next call"},
-    {"precision", "f32|bf16|f16", PRECISION, NULL,
+    {"precision", "f32|bf16|f16", PRECISION, compiling,
      "halve the weights, and multiply in that type where the CPU can"},
+    {"quant", "SCHEME.json", QUANT, compiling, "apply a scheme from 'nnkiln quantize'"},
+    {"data", "PATH", DATA, "quantize", "a folder of images, .npy or .npz files, or one such file"},
+    {"samples", "N", SAMPLES, "quantize", "use at most this many, evenly spread (default: all)"},
+    {"scale", "X|R,G,B", SCALE, reading,
+     "an image's input is (pixel * scale - mean) / std (default: 1/255)"},
+    {"mean", "X|R,G,B", MEAN, reading, "default: 0, or ImageNet's if none of the three is given"},
+    {"std", "X|R,G,B", STD, reading, "default: 1, or ImageNet's if none of the three is given"},
+    {"bgr", NULL, BGR, reading, "feed blue first; --mean and --std then follow that order"},
+    {"resize", "crop|stretch", RESIZE, reading, "how an image fits the input (default: crop)"},
+    {"weights", "int8|int4", WEIGHT_TYPE, "quantize", "the type of weights (default: int8)"},
+    {"activations", "uint8|int8|int16|float32", ACTIVATIONS, "quantize",
+     "default: uint8, or with int4 weights float32"},
+    {"block", "N", BLOCK, "quantize", "input channels to a scale (default: all, or 32 for int4)"},
+    {"ranges", "least-squares|min-max|percentile|kl", RANGES, "quantize",
+     "how ranges are chosen (default: the first)"},
+    {"percentile", "P", PERCENTILE, "quantize",
+     "choose ranges by this percentile (default: 99.99)"},
+    {"no-equalization", NULL, NO_EQUALIZATION, "quantize",
+     "leave the channels' scales as they are"},
+    {"no-compensation", NULL, NO_COMPENSATION, "quantize", "round each weight to nearest"},
+    {"no-bias-correction", NULL, NO_BIAS_CORRECTION, "quantize", "leave the biases as they are"},
+    {"no-float-layers", NULL, NO_FLOAT_LAYERS, "quantize",
+     "quantise even the small layers that do much harm"},
+    {"agreement", "SHARE", AGREEMENT, "quantize",
+     "keep layers in float until the top class matches float's this often"},
+    {"accuracy", "SHARE", ACCURACY, "quantize", "the same, until it matches the labels this often"},
+    {"labels", "FILE", LABELS, "quantize", "the samples' classes (default: from subfolders)"},
     {"tolerance", "SHARE", TOLERANCE, "verify",
      "the error allowed, as a share of the largest value (default: 1e-4 in f32)"},
     {"weights", "c|incbin|file", WEIGHTS, "compile",
@@ -60,7 +113,7 @@ static const Option options[] = {
     {"profile", NULL, PROFILE, "bench", "time each layer, on the VM"},
     {"graph", NULL, GRAPH, "inspect", "print the optimised graph"},
     {"bytecode", NULL, BYTECODE, "inspect", "disassemble the program"},
-    {"no-optimize", NULL, NO_OPTIMIZE, NULL, "skip every optional rewrite"},
+    {"no-optimize", NULL, NO_OPTIMIZE, compiling, "skip every optional rewrite"},
     {"json", NULL, JSON, NULL, "print one JSON document"},
     {"help", NULL, HELP, NULL, "show this text"},
 };
@@ -70,10 +123,13 @@ static bool applies(const Option *option, const char *command) {
 }
 
 void print_options(const char *command) {
-    for (const Option *option = options; option < options + NK_COUNT(options); option++)
-        if (applies(option, command))
-            printf("  --%s %-*s %s\n", option->name, 26 - (int)strlen(option->name),
-                   option->value ? option->value : "", option->help);
+    enum { COLUMN = 32 };
+    for (const Option *option = options; option < options + NK_COUNT(options); option++) {
+        if (!applies(option, command)) continue;
+        int width = printf("  --%s %s", option->name, option->value ? option->value : "");
+        if (width >= COLUMN) putchar('\n'), width = 0;
+        printf("%*s%s\n", COLUMN - width, "", option->help);
+    }
 }
 
 void fail_usage(Arguments *arguments, const char *format, ...) {
@@ -196,6 +252,55 @@ static int choice(Arguments *arguments, const Option *option) {
     bad_value(arguments, option);
 }
 
+/* Each may be a fraction, such as 1/255. */
+static ChannelValues channel_values(Arguments *arguments, const Option *option) {
+    ChannelValues list = {0};
+    char *end = NULL;
+    for (const char *text = optarg; !end || *end; text = end + 1) {
+        double value = strtod(text, &end);
+        if (end != text && *end == '/') text = end + 1, value /= strtod(text, &end);
+        if (end == text || (*end && *end != ',') || list.count == 3 || !isfinite(value))
+            bad_value(arguments, option);
+        list.values[list.count++] = value;
+    }
+    return list;
+}
+
+static void apply_to_data(Arguments *arguments, const Option *option) {
+    DataOptions *data = &arguments->data;
+    switch (option->code) {
+    case DATA: data->path = optarg; break;
+    case SAMPLES: data->limit = positive_number(arguments, option, INT_MAX); break;
+    case LABELS: data->labels = optarg; break;
+    case SCALE: data->image.scale = channel_values(arguments, option); break;
+    case MEAN: data->image.mean = channel_values(arguments, option); break;
+    case STD: data->image.std = channel_values(arguments, option); break;
+    case BGR: data->image.bgr = true; break;
+    default: data->image.stretch = choice(arguments, option); break;
+    }
+}
+
+static void apply_to_quantizer(Arguments *arguments, const Option *option) {
+    static const nnkiln_element activations[] = {NNKILN_U8, NNKILN_I8, NNKILN_I16, NNKILN_F32};
+    nnkiln_quantize_options *how = &arguments->quantize;
+    switch (option->code) {
+    case WEIGHT_TYPE: how->weights = choice(arguments, option) ? NNKILN_I4 : NNKILN_I8; break;
+    case ACTIVATIONS: how->activations = activations[choice(arguments, option)]; break;
+    case BLOCK: how->block = positive_number(arguments, option, INT_MAX); break;
+    case RANGES: how->ranges = (nnkiln_ranges)choice(arguments, option); break;
+    case PERCENTILE:
+        how->percentile = share(arguments, option), how->ranges = NNKILN_RANGES_PERCENTILE;
+        break;
+    case NO_EQUALIZATION: how->no_equalization = true; break;
+    case NO_COMPENSATION: how->no_compensation = true; break;
+    case NO_BIAS_CORRECTION: how->no_bias_correction = true; break;
+    case NO_FLOAT_LAYERS: how->no_float_layers = true; break;
+    case AGREEMENT: how->agreement = share(arguments, option); break;
+    case ACCURACY: how->accuracy = share(arguments, option); break;
+    default: apply_to_data(arguments, option); break;
+    }
+}
+
 static void apply(Arguments *arguments, const Option *option) {
     enum { MAX_RUNS = 10000000 };
     if (!applies(option, arguments->command))
@@ -225,15 +330,19 @@ static void apply(Arguments *arguments, const Option *option) {
     case BYTECODE: arguments->bytecode = true; break;
     case NO_OPTIMIZE: arguments->unoptimized = true; break;
     case JSON: arguments->json = true; break;
-    default: arguments->help = true; break;
+    case QUANT: arguments->scheme = optarg; break;
+    case HELP: arguments->help = true; break;
+    default: apply_to_quantizer(arguments, option); break;
     }
 }
 
 void parse_arguments(Arguments *arguments, int count, char **values) {
     struct option table[NK_COUNT(options) + 1] = {0};
-    for (int i = 0; i < NK_COUNT(options); i++)
-        table[i] =
-            (struct option){options[i].name, options[i].value != NULL, NULL, options[i].code};
+    // Two commands may give one name different meanings, and getopt takes the first.
+    for (int own = 1, n = 0; own >= 0; own--)
+        for (const Option *o = options; o < options + NK_COUNT(options); o++)
+            if (applies(o, arguments->command) == own)
+                table[n++] = (struct option){o->name, o->value != NULL, NULL, o->code};
     arguments->threads = 1, arguments->tolerance = -1;
     opterr = 0;
     for (int code; (code = getopt_long(count, values, ":o:h", table, NULL)) != -1;) {
@@ -245,6 +354,8 @@ void parse_arguments(Arguments *arguments, int count, char **values) {
     }
     static const double tolerances[] = {
         1e-4, 1e-4, [NNKILN_PRECISION_BF16] = 0.1, [NNKILN_PRECISION_F16] = 0.02};
-    if (arguments->tolerance < 0) arguments->tolerance = tolerances[arguments->precision];
+    // The least difference can round a value to the next level, and later layers pass that on.
+    if (arguments->tolerance < 0)
+        arguments->tolerance = arguments->scheme ? 0.1 : tolerances[arguments->precision];
     for (int i = optind; i < count; i++) NK_PUSH(arguments->context, arguments->files, values[i]);
 }

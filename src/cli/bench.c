@@ -20,8 +20,8 @@ static double time_run(NkContext *context, const Session *session) {
     if (nnkiln_is_stateful(session->module))
         nnkiln_reset(session->instance); // or a cache would fill up
     double start = nk_seconds();
-    check(context,
-          nnkiln_run(session->instance, session->inputs, session->outputs, context->error));
+    nk_check(context,
+             nnkiln_run(session->instance, session->inputs, session->outputs, context->error));
     return nk_seconds() - start;
 }
 
@@ -64,8 +64,8 @@ static nnkiln_layer_profile *median_profile(NkContext *context, const Session *s
     double *times = NK_NEW(context, double, (int64_t)count *runs);
     for (int run = 0; run < runs; run++) {
         nnkiln_reset(session->instance);
-        check(context, nnkiln_profile(session->instance, session->inputs, session->outputs, layers,
-                                      context->error));
+        nk_check(context, nnkiln_profile(session->instance, session->inputs, session->outputs,
+                                         layers, context->error));
         for (int i = 0; i < count; i++) times[(int64_t)i * runs + run] = layers[i].seconds;
     }
     for (int i = 0; i < count; i++) layers[i].seconds = median(times + (int64_t)i * runs, runs);

@@ -2,9 +2,7 @@
 #ifndef NK_CLI_CLI_H
 #define NK_CLI_CLI_H
 
-#include "base/file.h"
-#include "base/text.h"
-#include "nnkiln/compiler.h"
+#include "cli/data.h"
 
 #include <cjson/cJSON.h>
 #include <stdio.h>
@@ -18,7 +16,9 @@ typedef struct Arguments {
     NK_LIST(nnkiln_pin_option) pins;
     NK_LIST(nnkiln_state_option) states;
     double tolerance;
-    const char *output, *name, *target;
+    const char *output, *name, *target, *scheme;
+    nnkiln_quantize_options quantize;
+    DataOptions data;
     int threads, runs;
     nnkiln_weights weights;
     nnkiln_precision precision;
@@ -40,8 +40,6 @@ typedef struct Session {
     int input_count, output_count;
 } Session;
 
-/* Passes on the failure of a library call that was given context->error. */
-void check(NkContext *context, nnkiln_status status);
 /* What the command line says about compiling. */
 nnkiln_options options_of(const Arguments *arguments);
 Session *open_model(NkContext *context, const char *path, const nnkiln_options *options);
@@ -62,11 +60,25 @@ typedef struct NamedTensor {
 } NamedTensor;
 typedef NK_LIST(NamedTensor) NamedTensors;
 
+typedef struct NamedArray {
+    const char *name; /* empty if the file has none */
+    NkBytes npy;
+} NamedArray;
+typedef NK_LIST(NamedArray) NamedArrays;
+
+/* The arrays of an .npy or .npz, unparsed. Large ones are mapped, and take no memory until read. */
+NamedArrays read_arrays(NkContext *context, const char *path);
+/* Gives back the memory that reading such an array has taken. */
+void forget_pages(NkBytes npy);
 /* .npy, .npz or ONNX's .pb, recognised by content. */
 NamedTensors read_tensors(NkContext *context, const char *path);
 /* npy.c */
 bool is_npy(NkBytes bytes);
 nnkiln_tensor parse_npy(NkContext *context, NkBytes bytes);
+/* With no data. */
+nnkiln_tensor npy_shape(NkContext *context, NkBytes bytes);
+/* A copy of one of the equal parts, each shaped like `part`, that make up the array. */
+nnkiln_tensor npy_part(NkContext *context, NkBytes bytes, nnkiln_tensor part, int64_t index);
 void write_npy(NkContext *context, NkOutput *output, nnkiln_tensor tensor);
 /* convert.c: floating-point values round, and any other change of value is an error. */
 nnkiln_tensor convert_tensor(NkContext *context, nnkiln_tensor tensor, nnkiln_element element);
@@ -86,5 +98,6 @@ void command_run(Arguments *arguments);
 void command_bench(Arguments *arguments);
 void command_verify(Arguments *arguments);
 void command_inspect(Arguments *arguments);
+void command_quantize(Arguments *arguments);
 
 #endif

@@ -28,7 +28,7 @@ static void compile_module(Arguments *arguments) {
     nnkiln_options options = options_of(arguments);
     Session *session = open_model(context, arguments->files.items[0], &options);
     fputs(nnkiln_module_notes(session->module), stderr);
-    check(context, nnkiln_module_save(session->module, arguments->output, context->error));
+    nk_check(context, nnkiln_module_save(session->module, arguments->output, context->error));
     cJSON *report = new_report(context);
     add_text(context, report, "output", arguments->output);
     if (arguments->json)
@@ -42,8 +42,8 @@ static void compile_to_c(Arguments *arguments, const Session *session, const cha
     NkContext *context = arguments->context;
     nnkiln_c_summary summary;
     nnkiln_c_options options = {name, arguments->target, arguments->threads, arguments->weights};
-    check(context,
-          nnkiln_emit_c(session->module, arguments->output, &options, &summary, context->error));
+    nk_check(context,
+             nnkiln_emit_c(session->module, arguments->output, &options, &summary, context->error));
     fputs(nnkiln_module_notes(session->module), stderr);
     add_text(context, entry, "name", name);
     cJSON_AddNumberToObject(entry, "layers", summary.layers);

@@ -71,7 +71,7 @@ static void report_layers(const Arguments *arguments, const NkProgram *program, 
 
 static const char *listing_of(NkContext *context, const Session *session, nnkiln_listing listing) {
     char *text;
-    check(context, nnkiln_module_list(session->module, listing, &text, context->error));
+    nk_check(context, nnkiln_module_list(session->module, listing, &text, context->error));
     nk_defer(context, free, text);
     return text;
 }

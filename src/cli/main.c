@@ -11,12 +11,15 @@ typedef struct Command {
 static const Command commands[] = {
     {"compile", "MODEL... -o DIR | MODEL -o FILE.nnk", "write standalone C, or a module for the VM",
      command_compile},
-    {"run", "MODEL [[NAME=]FILE]... [-o DIR]", "run once on .npy, .npz or .pb inputs", command_run},
+    {"run", "MODEL [[NAME=]FILE]... [-o DIR]", "run once on images, or .npy, .npz or .pb inputs",
+     command_run},
     {"bench", "MODEL [[NAME=]FILE]... [--profile]", "measure latency and memory", command_bench},
     {"verify", "MODEL [[NAME=]FILE]...",
      "compare an engine or target with the unoptimised graph, layer by layer", command_verify},
     {"inspect", "MODEL [--graph] [--bytecode]",
      "show the inputs, the outputs and what the compiler made", command_inspect},
+    {"quantize", "MODEL --data PATH -o SCHEME.json",
+     "calibrate on samples, and write a quantisation scheme for --quant", command_quantize},
 };
 
 typedef struct Invocation {

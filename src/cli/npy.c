@@ -46,20 +46,12 @@ static nnkiln_tensor parse_header(NkContext *context, const char *header) {
     return tensor;
 }
 
-static void copy_rearranged(const nnkiln_tensor *tensor, const uint8_t *from, bool column_major,
-                            bool swapped) {
-    int64_t size = (int64_t)nnkiln_element_bytes(tensor->element), count = element_count(tensor);
-    for (int64_t i = 0; i < count; i++) {
-        int64_t source = column_major ? 0 : i, rest = i;
-        for (int axis = tensor->rank - 1; column_major && axis >= 0; rest /= tensor->shape[axis--])
-            source = source * tensor->shape[axis] + rest % tensor->shape[axis];
-        for (int64_t byte = 0; byte < size; byte++)
-            ((uint8_t *)tensor->data)[i * size + byte] =
-                from[source * size + (swapped ? size - 1 - byte : byte)];
-    }
-}
+typedef struct Array {
+    nnkiln_tensor tensor; /* whose data is as the file has it */
+    bool column_major, swapped;
+} Array;
 
-nnkiln_tensor parse_npy(NkContext *context, NkBytes bytes) {
+static Array parse_array(NkContext *context, NkBytes bytes) {
     if (!is_npy(bytes) || bytes.size < 12) damaged(context);
     size_t start = bytes.data[6] == 1 ? 10 : 12;
     uint32_t length = 0;
@@ -67,17 +59,46 @@ nnkiln_tensor parse_npy(NkContext *context, NkBytes bytes) {
     if (length > bytes.size - start || length > 1 << 20) damaged(context);
     const char *header = nk_format(context, "%.*s", (int)length, bytes.data + start);
     nnkiln_tensor tensor = parse_header(context, header);
-    const uint8_t *data = bytes.data + start + length;
+    tensor.data = (void *)(bytes.data + start + length);
     size_t needed = nnkiln_tensor_bytes(&tensor), present = bytes.size - start - length;
     if (needed > present)
         nk_fail(context, NNKILN_BAD_INPUT, "the file is truncated: it has %zu of %zu bytes of data",
                 present, needed);
-    bool column_major = *value_of(context, header, "fortran_order") == 'T',
-         swapped = *value_of(context, header, "descr") == '>';
-    bool in_place = !column_major && !swapped && (uintptr_t)data % sizeof(double) == 0;
-    tensor.data = in_place ? (void *)data : nk_allocate(context, needed, 1);
-    if (!in_place) copy_rearranged(&tensor, data, column_major, swapped);
-    return tensor;
+    return (Array){tensor, *value_of(context, header, "fortran_order") == 'T',
+                   *value_of(context, header, "descr") == '>'};
+}
+
+static void copy_rearranged(uint8_t *to, const Array *array, int64_t first, int64_t count) {
+    const nnkiln_tensor *tensor = &array->tensor;
+    const uint8_t *from = tensor->data;
+    int64_t size = (int64_t)nnkiln_element_bytes(tensor->element);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t rest = first + i, source = array->column_major ? 0 : rest;
+        for (int axis = tensor->rank - 1; array->column_major && axis >= 0;
+             rest /= tensor->shape[axis--])
+            source = source * tensor->shape[axis] + rest % tensor->shape[axis];
+        for (int64_t byte = 0; byte < size; byte++)
+            to[i * size + byte] = from[source * size + (array->swapped ? size - 1 - byte : byte)];
+    }
+}
+
+nnkiln_tensor npy_shape(NkContext *context, NkBytes bytes) {
+    nnkiln_tensor tensor = parse_array(context, bytes).tensor;
+    return tensor.data = NULL, tensor;
+}
+
+nnkiln_tensor npy_part(NkContext *context, NkBytes bytes, nnkiln_tensor part, int64_t index) {
+    Array array = parse_array(context, bytes);
+    part.data = nk_allocate(context, nnkiln_tensor_bytes(&part), 1);
+    copy_rearranged(part.data, &array, index * element_count(&part), element_count(&part));
+    return part;
+}
+
+nnkiln_tensor parse_npy(NkContext *context, NkBytes bytes) {
+    Array array = parse_array(context, bytes);
+    bool in_place =
+        !array.column_major && !array.swapped && (uintptr_t)array.tensor.data % sizeof(double) == 0;
+    return in_place ? array.tensor : npy_part(context, bytes, array.tensor, 0);
 }
 
 void write_npy(NkContext *context, NkOutput *output, nnkiln_tensor tensor) {

@@ -91,8 +91,8 @@ void command_run(Arguments *arguments) {
     }
     start_engine(arguments, session);
     allocate_outputs(arguments, session);
-    check(context,
-          nnkiln_run(session->instance, session->inputs, session->outputs, context->error));
+    nk_check(context,
+             nnkiln_run(session->instance, session->inputs, session->outputs, context->error));
     context->file = NULL;
     const char **paths =
         arguments->output ? save_outputs(context, session, arguments->output) : NULL;

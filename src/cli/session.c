@@ -6,10 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-void check(NkContext *context, nnkiln_status status) {
-    if (status) nk_fail(context, status, "%s", context->error->message);
-}
-
 static void close_session(void *data) {
     Session *session = data;
     nnkiln_instance_free(session->instance);
@@ -27,13 +23,14 @@ nnkiln_options options_of(const Arguments *arguments) {
                             .unoptimized = arguments->unoptimized,
                             .states = arguments->states.items,
                             .state_count = arguments->states.count,
-                            .precision = arguments->precision};
+                            .precision = arguments->precision,
+                            .scheme_file = arguments->scheme};
 }
 
 Session *open_model(NkContext *context, const char *path, const nnkiln_options *options) {
     Session *session = NK_NEW(context, Session, 1);
     nk_defer(context, close_session, session);
-    check(context, nnkiln_compile_file(path, options, &session->module, context->error));
+    nk_check(context, nnkiln_compile_file(path, options, &session->module, context->error));
     session->input_count = nnkiln_input_count(session->module),
     session->output_count = nnkiln_output_count(session->module);
     session->inputs = NK_NEW(context, nnkiln_tensor, session->input_count);
@@ -43,13 +40,13 @@ Session *open_model(NkContext *context, const char *path, const nnkiln_options *
 
 void start_engine(const Arguments *arguments, Session *session) {
     NkContext *context = arguments->context;
-    check(context, arguments->c_engine
-                       ? nnkiln_model_build(session->module, arguments->target, arguments->threads,
-                                            &session->model, context->error)
-                       : nnkiln_model_create(session->module, arguments->target, &session->model,
+    nk_check(context, arguments->c_engine
+                          ? nnkiln_model_build(session->module, arguments->target,
+                                               arguments->threads, &session->model, context->error)
+                          : nnkiln_model_create(session->module, arguments->target, &session->model,
+                                                context->error));
+    nk_check(context, nnkiln_instance_create(session->model, arguments->threads, &session->instance,
                                              context->error));
-    check(context, nnkiln_instance_create(session->model, arguments->threads, &session->instance,
-                                          context->error));
 }
 
 static int find_input(const Session *session, const char *name) {
@@ -87,14 +84,37 @@ static int split_argument(NkContext *context, const Session *session, const char
     return -1;
 }
 
+static int next_free_input(NkContext *context, const Session *session) {
+    for (int i = 0; i < session->input_count; i++)
+        if (!session->inputs[i].data) return i;
+    nk_fail(context, NNKILN_BAD_INPUT, "there are too many tensors: the model has %d inputs",
+            session->input_count);
+}
+
+/* An image is fitted to its input, so it becomes a tensor only once that is known. */
+typedef struct Given {
+    nnkiln_tensor value;
+    const char *image;
+} Given;
+
+static void give(const Arguments *arguments, Session *session, int index, Given given) {
+    NkContext *context = arguments->context;
+    if (given.image)
+        given.value = image_input(context, read_image(context, given.image),
+                                  nnkiln_input(session->module, index), &arguments->data.image);
+    set_input(context, session, index, given.value);
+}
+
 /* Tensors go to the input they name. The rest fill the free inputs in order. */
 static void read_inputs(Arguments *arguments, Session *session) {
     NkContext *context = arguments->context;
-    NamedTensors unnamed = {0};
+    NK_LIST(Given) unnamed = {0};
     for (int i = 1; i < arguments->files.count; i++) {
         const char *path = arguments->files.items[i];
         int chosen = split_argument(context, session, &path);
-        NamedTensors tensors = read_tensors(context, path);
+        const char *image = is_image(nk_map_file(context, path)) ? path : NULL;
+        NamedTensors tensors =
+            image ? (NamedTensors){&(NamedTensor){0}, 1, 1} : read_tensors(context, path);
         if (chosen >= 0 && tensors.count != 1)
             nk_fail(context, NNKILN_BAD_INPUT, "'%s' holds %d tensors, so it cannot be one input",
                     path, tensors.count);
@@ -102,20 +122,15 @@ static void read_inputs(Arguments *arguments, Session *session) {
             NamedTensor tensor = tensors.items[j];
             int index = chosen >= 0 ? chosen : find_input(session, tensor.name);
             if (index >= 0)
-                set_input(context, session, index, tensor.value);
+                give(arguments, session, index, (Given){tensor.value, image});
             else if (tensors.count > 1 && strncmp(tensor.name, "arr_", 4) != 0)
                 no_such_input(context, session, tensor.name);
             else
-                NK_PUSH(context, unnamed, tensor);
+                NK_PUSH(context, unnamed, (Given){tensor.value, image});
         }
     }
-    for (int i = 0, next = 0; i < unnamed.count; i++) {
-        while (next < session->input_count && session->inputs[next].data) next++;
-        if (next == session->input_count)
-            nk_fail(context, NNKILN_BAD_INPUT,
-                    "there are too many tensors: the model has %d inputs", session->input_count);
-        set_input(context, session, next, unnamed.items[i].value);
-    }
+    for (int i = 0; i < unnamed.count; i++)
+        give(arguments, session, next_free_input(context, session), unnamed.items[i]);
 }
 
 void share_inputs(Session *session, const Session *from) {
@@ -167,8 +182,8 @@ void invent_missing_inputs(NkContext *context, Session *session) {
 void allocate_outputs(const Arguments *arguments, Session *session) {
     NkContext *context = arguments->context;
     context->file = arguments->files.items[0];
-    check(context, nnkiln_infer_shapes(session->instance, session->inputs, session->outputs,
-                                       context->error));
+    nk_check(context, nnkiln_infer_shapes(session->instance, session->inputs, session->outputs,
+                                          context->error));
     for (int i = 0; i < session->output_count; i++)
         session->outputs[i].data =
             nk_allocate(context, nnkiln_tensor_bytes(&session->outputs[i]), 1);

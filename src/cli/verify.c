@@ -26,8 +26,8 @@ static const Session *run_model(const Comparison *c, bool as_reference, const ch
     share_inputs(session, c->given);
     start_engine(&arguments, session);
     allocate_outputs(&arguments, session);
-    check(context,
-          nnkiln_run(session->instance, session->inputs, session->outputs, context->error));
+    nk_check(context,
+             nnkiln_run(session->instance, session->inputs, session->outputs, context->error));
     context->file = NULL;
     return session;
 }

@@ -10,12 +10,12 @@ target_link_libraries(share_work PRIVATE nnkiln)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
-foreach(name test_dim test_api)
+foreach(name test_dim test_api test_quantize)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE nnkiln PkgConfig::cmocka)
+  target_compile_definitions(${name} PRIVATE DIGITS="${PROJECT_SOURCE_DIR}/examples/digits/digits.onnx")
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
-target_compile_definitions(test_api PRIVATE DIGITS="${PROJECT_SOURCE_DIR}/examples/digits/digits.onnx")
 
 # The builder. Its manual's example is cut out of the manual, so the two cannot differ.
 set(manual ${PROJECT_SOURCE_DIR}/docs/builder.md)
