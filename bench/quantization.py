@@ -59,8 +59,8 @@ class Score:
         return f"error {self.error:.4f}, agreement {self.agreement:.1%}"
 
 
-def split(items: list[Any]) -> tuple[list[Any], list[Any]]:
-    order = np.random.default_rng(0).permutation(len(items))
+def split(items: list[Any], seed: int) -> tuple[list[Any], list[Any]]:
+    order = np.random.default_rng(seed).permutation(len(items))
     shuffled = [items[i] for i in order]
     return shuffled[:CALIBRATION_SAMPLES], shuffled[CALIBRATION_SAMPLES:]
 
@@ -144,8 +144,8 @@ def ort_models(source: Path, images: list[Array], folder: Path) -> Iterator[tupl
         yield f"{name}, {scope}", quantized
 
 
-def ort_scores(model: Classifier) -> dict[str, Score]:
-    calibration, test = split(photographs(model))
+def ort_scores(model: Classifier, seed: int = 0) -> dict[str, Score]:
+    calibration, test = split(photographs(model), seed)
     expected = outputs_of(ort_session(model.path), test)
     with tempfile.TemporaryDirectory() as folder:
         return {
@@ -154,8 +154,8 @@ def ort_scores(model: Classifier) -> dict[str, Score]:
         }
 
 
-def own_score(model: Classifier, **options: Any) -> Score:
-    calibration, test = split(photographs(model))
+def own_score(model: Classifier, seed: int = 0, **options: Any) -> Score:
+    calibration, test = split(photographs(model), seed)
     start = time.process_time()
     scheme = nnkiln.quantize(model.path, calibration, **options)
     kept = [layer.name for layer in scheme.layers if layer.weights == "float32"]
@@ -164,11 +164,13 @@ def own_score(model: Classifier, **options: Any) -> Score:
     return score(outputs_of(session, test), outputs_of(ort_session(model.path), test))
 
 
-def compare_classifier(model: Classifier, options: dict[str, Any], with_peer: bool) -> None:
-    ours = own_score(model, **options)
+def compare_classifier(
+    model: Classifier, seed: int, options: dict[str, Any], with_peer: bool
+) -> None:
+    ours = own_score(model, seed, **options)
     print(f"  nnkiln: {ours}", flush=True)
     if with_peer:
-        peer = ort_scores(model)
+        peer = ort_scores(model, seed)
         setting = min(peer, key=lambda name: peer[name].error)
         print(f"  ONNX Runtime's least error: {peer[setting]} ({setting})")
         print(f"  its best agreement: {max(result.agreement for result in peer.values()):.1%}")
@@ -199,8 +201,8 @@ def cosines(session: Any, reference: Any, feeds: list[Feed]) -> Array:
     return np.asarray((a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1))
 
 
-def minilm_cosines(**options: Any) -> Array:
-    calibration, test = split(sentences())
+def minilm_cosines(seed: int = 0, **options: Any) -> Array:
+    calibration, test = split(sentences(), seed)
     session = nnkiln.InferenceSession(MINILM, quant=nnkiln.quantize(MINILM, calibration, **options))
     return cosines(session, ort_session(MINILM), test)
 
@@ -211,14 +213,17 @@ def main() -> None:
     parser.add_argument("--only", choices=names, action="append")
     parser.add_argument("--no-peer", action="store_true", help="leave out ONNX Runtime's quantiser")
     parser.add_argument("--options", type=json.loads, default={}, help="for nnkiln, as JSON")
+    parser.add_argument("--seed", type=int, default=0, help="of the split")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     for name in arguments.only or names:
         print(name)
         if name in CLASSIFIERS:
-            compare_classifier(CLASSIFIERS[name], arguments.options, not arguments.no_peer)
+            compare_classifier(
+                CLASSIFIERS[name], arguments.seed, arguments.options, not arguments.no_peer
+            )
         else:
-            values = minilm_cosines(**arguments.options)
+            values = minilm_cosines(arguments.seed, **arguments.options)
             print(f"  {len(values)} cosines: mean {values.mean():.4f}, least {values.min():.4f}")
 
 

@@ -3,6 +3,7 @@
 #include "native.h"
 
 #include "cli/data.h"
+#include "quantize/scheme.h"
 
 typedef struct Job {
     ModelRequest model;
@@ -29,6 +30,7 @@ static int on_progress(void *data, const char *stage, int64_t done, int64_t tota
 static void run(NkContext *context, void *data) {
     Job *job = data;
     const ModelRequest *model = &job->model;
+    if (job->output) nk_check_scheme_path(context, job->output);
     NkText notes = nk_text(context);
     nnkiln_samples samples = open_dataset(context, job->module, &job->data, &notes);
     PyEval_RestoreThread(job->thread);

@@ -262,6 +262,22 @@ def test_by_default_a_harmful_layer_stays_in_float_only_if_it_is_small():
     assert (kept(200), kept(8), kept(200, float_layers=False)) == (["fragile"], [], [])
 
 
+def test_a_function_takes_its_input_unrounded_only_if_the_model_suffers():
+    def hidden_type(loudness, **options):
+        g, weights = Graph(), np.float32([1, loudness]).reshape(2, 1, 1, 1)
+        x = g.HardSwish(g.Conv(g.input(1, 1, 8, 8), weights, outputs=["hidden"]))
+        g.output(g.Conv(x, np.float32([1, 0]).reshape(1, 2, 1, 1)))
+        return scheme_of(g, **options)["activations"]["hidden"]["type"]
+
+    assert hidden_type(1) == hidden_type(100, float_layers=False) == "uint8"
+    assert hidden_type(100) == "float32"
+
+
+def test_a_transformer_quantises_only_the_equalised_inputs_of_its_layers():
+    names = list(scheme_of(transformer())["activations"])
+    assert names == ["LayerNormalization0_0#scaled", "Add8_0#scaled", "Gelu11_0#scaled"]
+
+
 @pytest.mark.parametrize(
     ("network", "free"), [(residual_network, ["n", 3, "h", "w"]), (transformer, ["n", "t", 16])]
 )
@@ -451,4 +467,4 @@ def test_trained_classifiers_lose_less_than_with_onnx_runtime(name):
 @pytest.mark.slow
 def test_minilm_keeps_its_embeddings():
     pytest.importorskip("tokenizers"), need_file(quantization.MINILM)
-    assert quantization.minilm_cosines().mean() >= 0.99
+    assert quantization.minilm_cosines().min() >= 0.99

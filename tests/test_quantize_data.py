@@ -289,3 +289,11 @@ def test_memory_does_not_grow_with_the_samples(tmp_path, data, form):
 
     few = peak_kilobytes(70)
     assert peak_kilobytes(270) < few + 4000  # the samples are 22,000 more
+
+
+def test_python_writes_the_scheme_only_when_it_succeeds(model, tmp_path):
+    path = tmp_path / "scheme.json"
+    assert nnkiln.quantize(model, ARRAYS, path).text == (before := path.read_text())
+    with pytest.raises(nnkiln.Error, match=r"^sample 0+1\.npz: an array of shape \[2\]"):
+        nnkiln.quantize(model, [ARRAYS[0], np.zeros(2)], path)
+    assert path.read_text() == before

@@ -38,7 +38,8 @@ typedef struct nnkiln_quantize_options {
     int no_equalization, no_compensation, no_bias_correction;
     /* Shares from 0 to 1. Layers stay in float32 until the samples meet them. */
     double agreement, accuracy;
-    /* With no target, a few small layers that do much harm stay in float32 unless this is set. */
+    /* With no target, a model that suffers keeps a few small parts in float32, unless this is set.
+     */
     int no_float_layers;
     int threads;
     /* May be NULL. Returning anything but zero cancels the job. */
@@ -79,6 +80,7 @@ void nnkiln_scheme_free(nnkiln_scheme *scheme);
 /* These two last as long as the scheme. */
 const char *nnkiln_scheme_text(const nnkiln_scheme *scheme);
 const nnkiln_quantize_report *nnkiln_scheme_report(const nnkiln_scheme *scheme);
+/* Replaces no file but another scheme. */
 nnkiln_status nnkiln_scheme_save(const nnkiln_scheme *scheme, const char *path,
                                  nnkiln_error *error);
 

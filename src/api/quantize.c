@@ -70,7 +70,8 @@ typedef struct Saving {
 
 static void save(NkContext *context, void *data) {
     const Saving *saving = data;
-    NkOutput *output = nk_open_scheme_output(context, saving->path);
+    nk_check_scheme_path(context, saving->path);
+    NkOutput *output = nk_output_open(context, saving->path);
     nk_output_write(output, saving->text, strlen(saving->text));
     nk_output_publish(output);
 }

@@ -6,13 +6,6 @@
 
 enum { SHOWN_LAYERS = 10 };
 
-/* Before the long job, so that a slip of the hand costs no time. */
-static void check_output(NkContext *context, const char *path) {
-    NkContext *scratch = nk_subcontext(context);
-    nk_open_scheme_output(scratch, path);
-    nk_empty(scratch);
-}
-
 static void print_table(NkContext *context, const nnkiln_quantize_report *report) {
     int hidden = 0;
     double hidden_share = 0;
@@ -76,7 +69,7 @@ void command_quantize(Arguments *arguments) {
     if (arguments->files.count > 1) fail_usage(arguments, "quantize takes one model");
     if (!arguments->data.path) fail_usage(arguments, "name the calibration samples with --data");
     if (!arguments->output) fail_usage(arguments, "name the scheme to write with -o");
-    check_output(context, arguments->output);
+    nk_check_scheme_path(context, arguments->output);
     nnkiln_options options = options_of(arguments);
     const Session *session = open_model(context, path, &options);
     nnkiln_quantize_options how = arguments->quantize;

@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+/* Above this, the default gives up a little speed. */
+static const double tolerable_error = 0.05;
+
 typedef struct Ranked {
     NkLayerScheme *layer;
     const NkNode *node;
@@ -100,7 +103,7 @@ static bool is_small(Size size, Size whole) {
  * and are little of its size. */
 static nnkiln_quantize_report keep_cheap(NkCalibration *c, const Ranked *ranked,
                                          nnkiln_quantize_report report) {
-    const double tolerable_error = 0.05, notable_share = 0.05;
+    const double notable_share = 0.05;
     Size whole = {0}, kept = {0};
     for (int i = 0; i < c->scheme.layers.count; i++) whole = plus_layer(whole, ranked[i].node);
     for (int i = 0; i < c->scheme.layers.count && ranked[i].share >= notable_share &&
@@ -113,14 +116,33 @@ static nnkiln_quantize_report keep_cheap(NkCalibration *c, const Ranked *ranked,
     return report;
 }
 
+/* The mildest remedy: a function such as hard swish takes its layer's result unrounded, so that it
+ * is an epilogue and not a table. Returns whether there was any. */
+static bool fuse_functions(NkCalibration *c) {
+    NkTable results = {0};
+    bool any = false;
+    for (int id = 0; id < c->graph->nodes.count; id++) {
+        NkNode *input = nk_unary_input(c->graph->nodes.items[id]);
+        if (input && input->uses == 1 && nk_is_product(input))
+            *nk_entry(c->context, &results, input->name, strlen(input->name)) = input;
+    }
+    for (int i = 0; i < c->scheme.activations.count; i++) {
+        NkActivationScheme *entry = &c->scheme.activations.items[i];
+        if (nk_find_name(&results, entry->name)) entry->type = NK_F32, any = true;
+    }
+    return any;
+}
+
 nnkiln_quantize_report nk_meet_targets(NkCalibration *c) {
     nnkiln_quantize_report report = nk_measure_scheme(c, "measuring");
     check_targets(c, &report);
+    bool has_target = c->options.agreement > 0 || c->options.accuracy > 0,
+         may_ease = !has_target && !c->options.no_float_layers && c->scheme.activations.count;
+    bool suffers = may_ease ? report.error > tolerable_error : !meets_targets(c, &report);
+    if (suffers && fuse_functions(c)) report = nk_measure_scheme(c, "measuring");
     const Ranked *ranked = rank_layers(c);
-    bool has_target = c->options.agreement > 0 || c->options.accuracy > 0;
     if (!meets_targets(c, &report)) report = keep_fewest(c, ranked);
-    if (!has_target && !c->options.no_float_layers && c->options.activations != NNKILN_F32)
-        report = keep_cheap(c, ranked, report);
+    if (may_ease) report = keep_cheap(c, ranked, report);
     nnkiln_layer_error *layers = NK_NEW(c->context, nnkiln_layer_error, c->scheme.layers.count);
     for (const Ranked *r = ranked; r < ranked + c->scheme.layers.count; r++)
         layers[report.layer_count++] =

@@ -18,11 +18,20 @@ static bool is_arithmetic(const NkNode *node) {
     return nk_is_map(node, NK_FN_ADD) || nk_is_map(node, NK_FN_SUB) || nk_is_map(node, NK_FN_MUL);
 }
 
+/* A transformer's GELU has outliers in a few channels, which can be equalised only after it. So it
+ * is left to the product's float epilogue. */
+static bool is_activation_of_matmul(const NkNode *node) {
+    NkNode *input = nk_unary_input(node);
+    return input && nk_root(input)->op == NK_OP_matmul && !nk_is_map(node, NK_FN_CLAMP) &&
+           !nk_is_map(node, NK_FN_LEAKY);
+}
+
 static bool is_light(const NkNode *node, const bool *observable) {
     const NkNode *unary = nk_unary_input(node);
     bool is_mean = node->op == NK_OP_reduce && node->attributes.lines.reduction == NK_REDUCE_MEAN;
-    if (!observable[node->id] || !(unary || is_arithmetic(node) || is_mean ||
-                                   node->op == NK_OP_pool || node->op == NK_OP_concat))
+    if (!observable[node->id] || is_activation_of_matmul(node) ||
+        !(unary || is_arithmetic(node) || is_mean || node->op == NK_OP_pool ||
+          node->op == NK_OP_concat))
         return false;
     for (int i = 0; i < node->input_count; i++)
         if ((!unary || node->inputs[i] == unary) && !observable[nk_root(node->inputs[i])->id])

@@ -55,8 +55,9 @@ static inline bool nk_is_activation_type(NkElement type) {
 /* read_scheme.c, write_scheme.c */
 NkScheme nk_read_scheme(NkContext *context, NkBytes json);
 const char *nk_write_scheme(NkContext *context, const NkScheme *scheme);
-/* Fails if the path holds a file that is not a scheme. */
-NkOutput *nk_open_scheme_output(NkContext *context, const char *path);
+/* Fails if the path cannot be written, or holds a file that is not a scheme. Worth knowing before
+ * a long calibration. */
+void nk_check_scheme_path(NkContext *context, const char *path);
 
 /* base64.c */
 const char *nk_to_base64(NkContext *context, NkBytes bytes);

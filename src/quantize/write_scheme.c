@@ -76,10 +76,12 @@ const char *nk_write_scheme(NkContext *context, const NkScheme *scheme) {
     return text.data;
 }
 
-NkOutput *nk_open_scheme_output(NkContext *context, const char *path) {
-    NkBytes old = access(path, F_OK) ? (NkBytes){0} : nk_map_file(context, path);
+void nk_check_scheme_path(NkContext *context, const char *path) {
+    NkContext *scratch = nk_subcontext(context);
+    NkBytes old = access(path, F_OK) ? (NkBytes){0} : nk_map_file(scratch, path);
     if (old.size && !memmem(old.data, old.size, NK_SCHEME_FORMAT, strlen(NK_SCHEME_FORMAT)))
         nk_fail(context, NNKILN_BAD_INPUT, "'%s' exists and is not a scheme, so it is left alone",
                 path);
-    return nk_output_open(context, path);
+    nk_output_open(scratch, path);
+    nk_empty(scratch);
 }
