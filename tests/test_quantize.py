@@ -431,6 +431,9 @@ def test_models_and_options_that_cannot_work_are_refused():
     x = g.DequantizeLinear(g.QuantizeLinear(g.input(1, 2), 0.1), 0.1)
     with pytest.raises(Error, match="already quantised"):
         quantize(g.output(g.MatMul(x, g.normal(2, 2))).bytes(), samples_for(g))
+    g = mixed_network()
+    with pytest.raises(Error, match="a target needs an output with several classes"):
+        quantize(g.bytes(), samples_for(g, 2), agreement=0.9)
     g = small_network()
     for options, message in [
         ({"weights": "int2"}, "weights must be one of"),

@@ -191,7 +191,7 @@ def test_labels_come_from_subfolders_or_a_file(model, data, tmp_path):
     assert float_accuracy() is None
     assert float_accuracy("--accuracy", 0.01) == np.mean(np.equal(top, [0, 0, 1, 2, 3, 4])) > 0
     labels, path = [*top[:3], *((x + 1) % 5 for x in top[3:])], tmp_path / "labels"
-    named = [f"{name}, {label}" for name, label in zip(names, labels, strict=True)]
+    named = [f'"{name}", {label:.1e}' for name, label in zip(names, labels, strict=True)]
     for text in "\n".join(map(str, labels)), "\ufeff" + "\r\n".join(named[::-1]) + "\r\n\r\n":
         path.write_bytes(text.encode())
         assert float_accuracy("--labels", path) == 0.5

@@ -2,12 +2,16 @@
 #include "base/table.h"
 #include "cli/cli.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* -1 unless the text is all digits. */
+/* -1 unless the text is a whole number, which NumPy may have written as 2.0e+00. */
 static int64_t class_number(const char *text) {
-    return *text && !text[strspn(text, "0123456789")] ? strtoll(text, NULL, 10) : -1;
+    char *end;
+    double value = strtod(text, &end);
+    bool is_number = *text >= '0' && *text <= '9' && !*end;
+    return is_number && value <= INT32_MAX && value == floor(value) ? (int64_t)value : -1;
 }
 
 static const char *relative_path(const DataOptions *options, const DataFile *file) {
@@ -71,7 +75,7 @@ static char *trim_end(char *text, const char *blanks) {
 /* Each line is a class number, alone or after a file's name. Returns how many were alone. */
 static int64_t label_by_lines(NkContext *context, NkBytes bytes, const NkTable *files,
                               int64_t *labels, int64_t total) {
-    static const char separators[] = " \t,;", mark[] = "\xEF\xBB\xBF";
+    static const char separators[] = " \t,;\"", mark[] = "\xEF\xBB\xBF";
     if (memchr(bytes.data, 0, bytes.size))
         nk_fail(context, NNKILN_BAD_INPUT,
                 "this is not UTF-8 text; if it is UTF-16, save it as UTF-8");
@@ -79,7 +83,7 @@ static int64_t label_by_lines(NkContext *context, NkBytes bytes, const NkTable *
     int64_t unnamed = 0;
     if (!strncmp(rest, mark, strlen(mark))) rest += strlen(mark);
     for (char *line; (line = strsep(&rest, "\r\n"));) {
-        line = trim_end(line + strspn(line, " \t"), separators);
+        line = trim_end(line + strspn(line, separators), separators);
         char *number = line + strlen(line);
         while (number > line && !strchr(separators, number[-1])) number--;
         int64_t label = class_number(number);

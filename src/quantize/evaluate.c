@@ -102,11 +102,12 @@ const double *nk_layer_errors(NkCalibration *c) {
     return errors;
 }
 
-/* The last axis that is longer than one, as in [N, classes] or [N, classes, 1, 1]. */
+/* Classes lie along the last axis, or the channels of a single pixel. A larger image has none. */
 static int64_t class_count(const nnkiln_tensor *scores) {
-    for (int axis = scores->rank - 1; axis >= 0; axis--)
-        if (scores->shape[axis] > 1) return scores->shape[axis];
-    return 1;
+    const int64_t *sizes = scores->shape;
+    if (scores->rank == 4 && sizes[2] == 1 && (sizes[1] == 1 || sizes[3] == 1))
+        return sizes[1] * sizes[3];
+    return scores->rank >= 1 && scores->rank <= 3 ? sizes[scores->rank - 1] : 1;
 }
 
 static int64_t top_class(const float *scores, int64_t classes) {

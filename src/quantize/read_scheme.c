@@ -10,6 +10,19 @@
 
 static void delete_document(void *document) { cJSON_Delete(*(cJSON **)document); }
 
+static _Noreturn void refuse_syntax(NkContext *context, const char *text, const char *fault) {
+    enum { CONTEXT_BYTES = 30 };
+    int line = 1;
+    const char *start = text;
+    for (const char *c = text; c < fault; c++)
+        if (*c == '\n') line++, start = c + 1;
+    if (fault - start > CONTEXT_BYTES) start = fault - CONTEXT_BYTES;
+    start += strspn(start, " \t");
+    int length = (int)fmin((double)strcspn(start, "\r\n"), 2 * CONTEXT_BYTES);
+    NK_BAD_SCHEME(context, "the scheme is not valid JSON: see line %d, at or before '%.*s'%s", line,
+                  length, start, *fault ? "" : ", where it ends too soon");
+}
+
 static const cJSON *parse(NkContext *context, NkBytes json) {
     if (!json.size) NK_BAD_SCHEME(context, "the scheme is empty");
     if (memchr(json.data, 0, json.size))
@@ -20,11 +33,7 @@ static const cJSON *parse(NkContext *context, NkBytes json) {
     nk_defer(context, delete_document, document);
     const char *end = text.data;
     if ((*document = cJSON_ParseWithOpts(text.data, &end, true))) return *document;
-    int line = 1;
-    for (const char *c = text.data; c < end; c++) line += *c == '\n';
-    NK_BAD_SCHEME(context, "the scheme is not valid JSON: see line %d, %s", line,
-                  *end ? nk_format(context, "near '%.*s'", (int)fmin(strcspn(end, "\r\n"), 30), end)
-                       : "where it ends too soon");
+    refuse_syntax(context, text.data, end);
 }
 
 /* `allowed` has a space on each side of each key, or is NULL to allow any. */
