@@ -104,6 +104,18 @@ def test_images_decode_as_in_pillow(data, name, mode, options):
     np.testing.assert_allclose(pixels_seen(data, (1, 2, 4, 3), "--scale 1"), expected, atol=1.01)
 
 
+def test_stray_bytes_in_a_jpeg_do_no_harm(data):
+    picture().save(path := data / "a.jpg")
+    clean = pixels_seen(data, (1, 3, 2, 4))
+    path.write_bytes(path.read_bytes().replace(b"\xff\xdb", b"stray\xff\xdb", 1))
+    np.testing.assert_array_equal(pixels_seen(data, (1, 3, 2, 4)), clean)
+
+
+def test_a_cmyk_jpeg_is_refused(model, data):
+    picture().convert("CMYK").save(data / "a.jpg")
+    assert "color conversion" in cli("run", model, data / "a.jpg", status=1).stderr
+
+
 def test_sixteen_bits_scale_to_eight(data):
     grey = np.arange(0, 256, 32).reshape(2, 4)
     Image.fromarray((grey * 257).astype("u2")).save(data / "a.png")

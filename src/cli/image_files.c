@@ -56,19 +56,25 @@ static int exif_orientation(NkBytes jpeg) {
 
 static void close_jpeg(void *decoder) { tjDestroy(decoder); }
 
+/* Cameras often leave stray bytes, which draw a warning. Missing ones leave the image grey. */
+static void check_jpeg(NkContext *context, tjhandle decoder, int status) {
+    const char *cause = status ? tjGetErrorStr2(decoder) : NULL;
+    if (cause && (tjGetErrorCode(decoder) == TJERR_FATAL || strcasestr(cause, "premature end")))
+        unreadable(context, cause);
+}
+
 static Image read_jpeg(NkContext *context, NkBytes bytes) {
     tjhandle decoder = tjInitDecompress();
     if (!decoder) unreadable(context, tjGetErrorStr2(NULL));
     nk_defer(context, close_jpeg, decoder);
     int width = 0, height = 0, sampling, colours;
-    if (tjDecompressHeader3(decoder, bytes.data, bytes.size, &width, &height, &sampling,
-                            &colours) &&
-        tjGetErrorCode(decoder) == TJERR_FATAL)
-        unreadable(context, tjGetErrorStr2(decoder));
+    check_jpeg(
+        context, decoder,
+        tjDecompressHeader3(decoder, bytes.data, bytes.size, &width, &height, &sampling, &colours));
     Image image = blank_image(context, height, width);
-    if (tjDecompress2(decoder, bytes.data, bytes.size, (uint8_t *)image.pixels, width, 0, height,
-                      TJPF_RGBX, TJFLAG_ACCURATEDCT))
-        unreadable(context, tjGetErrorStr2(decoder));
+    check_jpeg(context, decoder,
+               tjDecompress2(decoder, bytes.data, bytes.size, (uint8_t *)image.pixels, width, 0,
+                             height, TJPF_RGBX, TJFLAG_ACCURATEDCT));
     image.orientation = exif_orientation(bytes);
     return image;
 }
