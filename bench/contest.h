@@ -4,18 +4,26 @@
 
 #include "nnkiln/runtime.h"
 
+enum { MAX_PORTS = 64 };
+
+typedef struct Ports {
+    int count;
+    const char *names[MAX_PORTS];
+    nnkiln_tensor tensors[MAX_PORTS];
+} Ports;
+
+/* The model is model.onnx or model.nnk, in the current folder. */
 typedef struct Task {
-    const char *onnx_path;
-    const nnkiln_module *module;
-    int threads, input_count, output_count;
-    nnkiln_tensor *inputs, *outputs;
+    int threads;
+    const char *precision, *target;
+    Ports inputs, outputs;
 } Task;
 
-/* Each returns the function that runs one inference. */
+/* Each returns the function that runs one inference. Those that are linked in compete. */
 typedef void (*Run)(void);
-Run start_generated_c(const Task *task);
-Run start_onnx_runtime(const Task *task);
-Run start_openvino(const Task *task);
+#define CONTESTANTS(X) X(c) X(vm) X(onnxruntime) X(openvino) X(memcpy)
+#define DECLARE(name) __attribute__((weak)) Run start_##name(Task *task);
+CONTESTANTS(DECLARE)
 
 _Noreturn void give_up(const char *message);
 

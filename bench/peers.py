@@ -33,12 +33,14 @@ def include_flags() -> list[str]:
     return [f"-isystem{_onnxruntime_headers()}", f"-isystem{_package('openvino') / 'include'}"]
 
 
-def link_flags(folder: Path) -> list[str]:
-    """`folder` gets a link under the name that the loader will look for."""
-    onnxruntime = next((_package("onnxruntime") / "capi").glob("libonnxruntime.so.*"))
-    openvino = next((_package("openvino") / "libs").glob("libopenvino_c.so*"))
-    (folder / "libonnxruntime.so.1").symlink_to(onnxruntime)
-    return [str(onnxruntime), str(openvino), f"-Wl,-rpath,{folder},-rpath,{openvino.parent}"]
+def link_flags(peer: str, folder: Path) -> list[str]:
+    """`folder` may get a link under the name that the loader will look for."""
+    if peer == "openvino":
+        library = next((_package("openvino") / "libs").glob("libopenvino_c.so*"))
+        return [str(library), f"-Wl,-rpath,{library.parent}"]
+    library = next((_package("onnxruntime") / "capi").glob("libonnxruntime.so.*"))
+    (folder / "libonnxruntime.so.1").symlink_to(library)
+    return [str(library), f"-Wl,-rpath,{folder}"]
 
 
 def versions() -> str:

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
@@ -10,11 +9,9 @@ from statistics import geometric_mean
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from suite import EXPORTED_MODELS, ROOT
-
-DOCS = ROOT / "docs"
-LARGEST_COUNTED_LEAD = 5.0
-START, END = "<!-- make bench writes from here -->", "<!-- to here -->"
+import page
+from page import LARGEST_COUNTED_LEAD, mean_lead
+from suite import EXPORTED_MODELS
 
 
 @dataclass(frozen=True)
@@ -33,42 +30,29 @@ class Result:
         return min(self.onnxruntime, self.openvino) / self.c
 
 
-def _mean_lead(results: Iterable[Result]) -> str:
-    leads = [min(result.lead, LARGEST_COUNTED_LEAD) for result in results]
-    return f"{geometric_mean(leads):.2f}x" if leads else "-"
-
-
 def _by_threads(results: list[Result]) -> dict[int, list[Result]]:
     return {n: [r for r in results if r.threads == n] for n in sorted({r.threads for r in results})}
 
 
 def summary(results: list[Result]) -> str:
     exported = {entry.name for entry in EXPORTED_MODELS}
-    lines = [
-        "| Threads | Mean lead | First ten | Least lead | VM time over C |",
-        "| --- " * 5 + "|",
-    ]
+    lines = []
     for threads, rows in _by_threads(results).items():
         worst = min(rows, key=lambda row: row.lead)
-        first_ten = _mean_lead(row for row in rows if row.model in exported)
+        first_ten = mean_lead(row.lead for row in rows if row.model in exported)
         overhead = geometric_mean(row.vm / row.c for row in rows)
         least = f"{worst.lead:.2f}x ({worst.model})"
-        lines.append(f"| {threads} | {_mean_lead(rows)} | {first_ten} | {least} | {overhead:.2f} |")
-    return "\n".join(lines)
-
-
-def _table(rows: list[Result]) -> str:
-    lines = [
-        "| Model | nnkiln C | nnkiln VM | ONNX Runtime | OpenVINO | Lead |",
-        "| --- " + "| ---: " * 5 + "|",
-    ]
-    for row in rows:
-        times = " | ".join(
-            f"{ms:.3g}" if ms >= 1e-4 else f"{ms:.6f}"
-            for ms in (row.c, row.vm, row.onnxruntime, row.openvino)
+        lines.append(
+            [str(threads), mean_lead(row.lead for row in rows), first_ten, least, f"{overhead:.2f}"]
         )
-        lines.append(f"| {row.model} | {times} | {row.lead:.2f}x |")
-    return "\n".join(lines)
+    return page.table(["Threads", "Mean lead", "First ten", "Least lead", "VM time over C"], lines)
+
+
+def table(rows: list[Result]) -> str:
+    return page.table(
+        ["Model", "nnkiln C", "nnkiln VM", "ONNX Runtime", "OpenVINO", "Lead"],
+        ([r.model, r.c, r.vm, r.onnxruntime, r.openvino, f"{r.lead:.2f}x"] for r in rows),
+    )
 
 
 def _draw_chart(results: list[Result], path: Path) -> None:
@@ -111,8 +95,6 @@ def write_docs(results: list[Result], versions: str) -> None:
         "![Lead for each model](performance.svg)",
     ]
     for threads, rows in _by_threads(results).items():
-        parts += [f"### Milliseconds on {threads} thread{'s' * (threads > 1)}", _table(rows)]
-    page = DOCS / "performance.md"
-    before, _, rest = page.read_text().partition(START)
-    page.write_text("\n\n".join([before + START, *parts, END + rest.partition(END)[2]]))
-    _draw_chart(results, DOCS / "performance.svg")
+        parts += [f"### Milliseconds on {threads} thread{'s' * (threads > 1)}", table(rows)]
+    page.write("the suite", *parts)
+    _draw_chart(results, page.DOCS / "performance.svg")

@@ -56,6 +56,12 @@ PUBLISHED_MODELS = [
 SUITE = EXPORTED_MODELS + PUBLISHED_MODELS
 
 
+def chosen(words: list[str], entries: list[Entry]) -> list[Entry]:
+    """A word is part of a name, or an ONNX file. No words choose every entry."""
+    named = [e for e in entries if not words or any(w.lower() in e.name.lower() for w in words)]
+    return named + [Entry(Path(word).stem, Path(word)) for word in words if Path(word).is_file()]
+
+
 def make_feed(entry: Entry, seed: int = 0) -> Feed:
     """Seeded inputs: normal floats, masks of ones, and other integers below 256."""
     graph = onnx.load(entry.path, load_external_data=False).graph
@@ -75,3 +81,6 @@ def make_feed(entry: Entry, seed: int = 0) -> Feed:
         else:
             feed[port.name] = random.integers(0, 256, shape).astype(dtype)
     return feed
+
+
+OTHER_MODELS: list[Entry] = []

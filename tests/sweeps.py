@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from onnx.helper import tensor_dtype_to_np_dtype
 
 from graphs import Graph
 
@@ -209,6 +210,69 @@ def resize(g):
 
 
 @family
+def slide_planes(g):
+    for _ in range(90):
+        channels, kernel = pick(g, 2, 3, 19), [pick(g, 1, 2, 3, 3, 5), pick(g, 2, 3, 5)]
+        strides, dilations = [pick(g, 1, 1, 2), pick(g, 1, 2, 3, 4)], [pick(g, 1, 1, 2)] * 2
+        size = pick(g, 9, 21, 70), pick(g, 24, 33, 64, 300) * strides[1] + 8
+        pads = [int(g.random.integers(k)) for k in kernel * 2]
+        x, window = g.input(pick(g, 1, 2), channels, *size), {"strides": strides, "pads": pads}
+        kind = pick(g, "depthwise", "max", "mean")
+        if kind == "depthwise":
+            outputs = channels * pick(g, 1, 1, 3)
+            weights = pick(g, g.normal, g.normal, g.input)(outputs, 1, *kernel)
+            y = g.Conv(x, weights, g.normal(outputs), group=channels, dilations=dilations, **window)
+        elif kind == "max":
+            y = g.MaxPool(x, kernel_shape=kernel, dilations=dilations, **window)
+        else:
+            y = g.AveragePool(x, kernel_shape=kernel, count_include_pad=pick(g, 0, 1), **window)
+        finish(g, pick(g, y, g.Mul(y, g.input(1, 1, 1, 1))))
+    g.output(g.Conv(g.input(2, 5, 7, 9), g.normal(11, 5, 1, 1), g.normal(11)))
+
+
+@family
+def resize_planes(g):
+    grids = ["half_pixel", "align_corners", "asymmetric"]
+    for mode, grid, scale in itertools.product(
+        ["nearest", "linear", "cubic"], grids, [0.25, 0.5, 1.5, 2, 8]
+    ):
+        x = g.input(pick(g, 1, 2), pick(g, 1, 3, 6), pick(g, 4, 20), pick(g, 100, 132))
+        scales = [1.0, 1.0, pick(g, 0.5, 1.0, 2.0, 8.0), scale]
+        finish(g, g.Resize(x, "", scales, mode=mode, coordinate_transformation_mode=grid))
+    g.output(g.Resize(image(g, 21, 9, 12), "", [1.0, 1.0, 4.0, 4.0], mode="linear"))
+
+
+@family
+def chunks(g):
+    """Other types, in rows long enough for their quick loops."""
+    reals = g.input(value=g.normal(3, 203, scale=40))
+    for to in (3, 5, 6, 7, 9, 10, 11):
+        narrow = g.Cast(g.Clip(reals, -127.0, 127.0), to=to)
+        g.output(
+            narrow,
+            g.Cast(
+                g.input(value=g.random.integers(0, 99, 131).astype(tensor_dtype_to_np_dtype(to))),
+                to=1,
+            ),
+        )
+    for dtype, other in itertools.product([np.int32, np.int64, np.float32], [(3, 203), (3, 1)]):
+        a, b = (g.input(value=g.random.integers(-5, 5, s).astype(dtype)) for s in [(3, 203), other])
+        names = "Less LessOrEqual Greater Equal Add Sub Mul Min Max"
+        names += "" if dtype == np.float32 else " BitwiseAnd BitwiseOr BitwiseXor"
+        g.output(*(getattr(g, name)(*pick(g, (a, b), (b, a))) for name in names.split()))
+    ties = g.input(value=g.random.integers(-9, 9, (37, 150)).astype(np.float32))
+    for axis, flag in itertools.product([0, 1], [0, 1]):
+        g.output(*(op(ties, axis=axis, select_last_index=flag) for op in (g.ArgMax, g.ArgMin)))
+        g.output(g.CumSum(ties, np.int64(axis), reverse=flag))
+        for count in (1, 4, 16, 30):
+            g.output(
+                *g.TopK(
+                    pick(g, ties, g.input(37, 150)), [count], axis=axis, largest=flag, outputs=2
+                )
+            )
+
+
+@family
 def reorder(g):
     for dtype, _ in itertools.product(
         [np.float32, np.float32, np.uint8, np.int16, np.int64], range(14)
@@ -220,6 +284,10 @@ def reorder(g):
     for length in (1, 9, 16, 43):
         g.output(g.Concat(g.input(3, length, 1), g.input(3, length, 1), axis=2))
         g.output(g.Expand(g.input(3, 1), [2, 3, length]), g.Tile(g.input(2, length), [2, 3]))
+    for few, length in itertools.product([2, 3, 4], [5, 16, 43]):
+        g.output(g.Transpose(g.input(few, length)), g.Transpose(g.input(length, few)))
+        g.output(g.Slice(g.input(3, few * length), [1], [999], [1], [few]))
+    g.output(g.Transpose(g.input(400, 340)))
     for mode in ("constant", "reflect", "edge", "wrap"):
         g.output(g.Pad(g.input(2, 5, 19), [0, 2, 3, 1, 0, 4], mode=mode))
     g.output(g.DepthToSpace(image(g, 18, 5, 21), blocksize=3, mode="CRD"))

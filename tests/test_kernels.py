@@ -70,10 +70,12 @@ def test_any_share_of_the_work_gives_the_same_bits(family, tmp_path):
         "pool",
         "resize",
     )
-    assert (int(report) > 0) == windowed or family == "chain"
+    assert (int(report) > 0) == windowed or family == "chain" or family.endswith("planes")
 
 
-@pytest.mark.parametrize("family", ["dots", "winograd", "toom_cook", "depthwise"])
+@pytest.mark.parametrize(
+    "family", ["dots", "winograd", "toom_cook", "depthwise", "slide_planes", "resize_planes"]
+)
 def test_sweeps_reach_their_kernels(family, tmp_path):
     model = case(family)[0].save(tmp_path / "model.onnx")
     assert json.loads(tools.cli("inspect", model, "--json").stdout)["kernels"][family] >= 8
@@ -94,6 +96,8 @@ def test_functions_are_accurate_over_their_whole_range(target, tmp_path):
             "Erf": np.vectorize(math.erf)(wide),
             "Sigmoid": 1 / (1 + np.exp(-wide)),
             "Softplus": np.logaddexp(wide, 0),
+            "Sin": np.sin(wide),
+            "Cos": np.cos(wide),
             "Relu": np.maximum(wide, 0),
         }
         exact = {name: values.astype(np.float32) for name, values in exact.items()}
@@ -102,3 +106,35 @@ def test_functions_are_accurate_over_their_whole_range(target, tmp_path):
     results = run_module(g, list(exact.values()), target, tmp_path)
     for name, result in zip(exact, results, strict=True):
         np.testing.assert_allclose(result, exact[name], rtol=6e-7, atol=2e-38, err_msg=name)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_values_that_are_not_finite(target, tmp_path):
+    g = Graph()
+    x = g.normal(9, 200)
+    x[1, 77], x[2, 199], x[3, 3], x[4, 150], x[4, 9], x[5, 0] = (
+        np.nan,
+        np.nan,
+        np.inf,
+        np.nan,
+        np.nan,
+        3e9,
+    )
+    name = g.input(value=x)
+    g.output(g.ArgMax(name, axis=1, keepdims=0), g.ArgMin(name, axis=0, keepdims=0))
+    g.output(g.TopK(name, [3], outputs=2)[1], g.Cast(name, to=7))
+    g.output(g.IsNaN(g.Softmax(name)), g.IsNaN(g.LogSoftmax(name)))
+    g.output(g.Resize(g.Reshape(name, [1, 1, 9, 200]), "", [1.0, 1.0, 1.0, 2.0], mode="nearest"))
+    order = np.lexsort((-np.nan_to_num(x), ~np.isnan(x)))[:, :3]
+    whole = np.where(np.isinf(x), 2**63 - 1, np.nan_to_num(x, posinf=0).astype(np.int64))
+    spoiled = np.broadcast_to(~np.isfinite(x).all(1, keepdims=True), x.shape)
+    expected = [
+        x.argmax(1),
+        x.argmin(0),
+        order,
+        whole,
+        spoiled,
+        spoiled,
+        x.repeat(2, 1)[None, None],
+    ]
+    assert_close(run_module(g, expected, target, tmp_path), expected, g.outputs)

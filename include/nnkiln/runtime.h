@@ -107,6 +107,9 @@ typedef struct nnkiln_module nnkiln_module;
 /* Reads a .nnk file in place: `bytes` must be aligned to 8 and outlive the module. */
 nnkiln_status nnkiln_module_load(const void *bytes, size_t size, nnkiln_module **module,
                                  nnkiln_error *error);
+/* Maps a .nnk file, which must not change while the module lives. Weights leave memory once a model
+ * has packed them. */
+nnkiln_status nnkiln_module_open(const char *path, nnkiln_module **module, nnkiln_error *error);
 void nnkiln_module_free(nnkiln_module *module);
 int nnkiln_input_count(const nnkiln_module *module);
 int nnkiln_output_count(const nnkiln_module *module);

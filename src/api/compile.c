@@ -143,6 +143,7 @@ static void compile(NkContext *context, void *data) {
                         : (NkBytes){nk_duplicate(context, request->bytes.data, request->bytes.size),
                                     request->bytes.size};
     context->file = request->path;
+    if (request->path) module->file = bytes;
     if (nk_is_module(bytes)) {
         load_module(module, bytes, options);
         return;

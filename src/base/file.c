@@ -31,6 +31,13 @@ NkBytes nk_map_file(NkContext *context, const char *path) {
     return *bytes = (NkBytes){data, (size_t)status.st_size};
 }
 
+void nk_page_out(NkBytes file, NkBytes part) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE),
+           start = (uintptr_t)part.data - (uintptr_t)file.data;
+    if (start < file.size && part.size <= file.size - start)
+        madvise((char *)file.data + start - start % page, part.size + start % page, MADV_DONTNEED);
+}
+
 void nk_make_directory(NkContext *context, const char *path, unsigned mode) {
     char *prefix = nk_format(context, "%s/", path);
     for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {

@@ -11,6 +11,8 @@ typedef struct NkBytes {
 
 /* Valid until the context is released. */
 NkBytes nk_map_file(NkContext *context, const char *path);
+/* Lets go of the memory under `part`, if it lies in the mapped file. It can still be read. */
+void nk_page_out(NkBytes file, NkBytes part);
 /* Creates the folder and its missing parents. */
 void nk_make_directory(NkContext *context, const char *path, unsigned mode);
 

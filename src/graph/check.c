@@ -8,8 +8,8 @@ static const char *fault_in(const NkGraph *g, const NkNode *node) {
         if (input->id >= node->id || g->nodes.items[input->id] != input)
             return "an input does not come before it";
         bool elementwise = info && info->takes_epilogue && i >= info->inputs;
-        if (elementwise &&
-            (!nk_same_shape(&input->shape, &node->shape) || input->element != node->element))
+        if (elementwise && (!nk_same_shape(&input->shape, &node->shape) ||
+                            (input->element != node->element && !nk_is_comparison(node->function))))
             return "an elementwise input has another type";
     }
     if (info && node->input_count < info->inputs) return "it has too few inputs";

@@ -2,7 +2,7 @@
 #include "graph/builder.h"
 
 static bool is_comparison(const NkNode *x) {
-    return x->op == NK_OP_map && x->function >= NK_FN_EQUAL && x->function <= NK_FN_LESS_EQUAL;
+    return x->op == NK_OP_map && nk_is_comparison(x->function);
 }
 
 /* The float32 value that a half-precision result was narrowed from, seen through any views of it.

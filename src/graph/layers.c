@@ -196,7 +196,8 @@ static NkWindow turned(NkWindow w) {
                       {w.after[1], w.after[0]},
                       w.padding,
                       w.groups,
-                      w.pooling};
+                      w.pooling,
+                      w.planar};
 }
 
 NkNode *nk_conv(NkGraph *g, NkNode *x, NkNode *filter, NkNode *bias, NkWindow window) {

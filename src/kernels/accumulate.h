@@ -27,7 +27,31 @@ static void nk_accumulate_line(const NkLines *attributes, NkScalarLine in, NkSca
     }
 }
 
+/* Along a row the total is a double, as in the general form. */
+static NkOutcome nk_sum_floats(const NkCall *call, const NkWorker *worker, ptrdiff_t index,
+                               const NkRegion *region) {
+    const ptrdiff_t in_row = nk_inner(call, 1, 1).stride, out_row = nk_inner(call, 0, 1).stride;
+    const NkSpan columns = region->columns;
+    const bool along_rows = nk_along_rows(call);
+    for (ptrdiff_t row = region->rows.begin; row < region->rows.end; row++) {
+        const float *in = (const float *)nk_plane_at(call, 1, index) + row * in_row;
+        float *out = (float *)nk_plane_at(call, 0, index) + row * out_row;
+        double total = -0.0;
+        for (ptrdiff_t i = 0; i < columns.end && along_rows; i++) out[i] = (float)(total += in[i]);
+        for (ptrdiff_t i = columns.begin; i < columns.end && !along_rows; i += NK_LANES) {
+            int lanes = nk_lanes(columns.end - i);
+            vf x = vf_load_n(in + i, lanes);
+            vf_store_n(out + i, row ? vf_add(x, vf_load_n(out - out_row + i, lanes)) : x, lanes);
+        }
+    }
+    return (void)worker, NK_DONE;
+}
+
 static NkOutcome nk_run_accumulate(const NkCall *call, const NkWorker *worker) {
+    const NkLines *attributes = &call->layer->attributes.lines;
+    if (nk_element(call, 0) == NK_F32 && attributes->reduction == NK_REDUCE_SUM &&
+        !attributes->logarithm)
+        return nk_for_planes(call, worker, nk_line_cut(call), nk_sum_floats);
     return nk_for_scalar_lines(call, worker, nk_accumulate_line);
 }
 

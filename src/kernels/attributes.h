@@ -14,6 +14,7 @@ typedef struct NkWindow {
     int32_t padding; /* SAME replaces `before` and `after` when sizes are dynamic */
     int32_t groups;
     int32_t pooling;
+    int32_t planar; /* operands are [N, C, H, W]; for pools and depthwise convolutions */
 } NkWindow;
 
 enum { NK_RESIZE_NEAREST, NK_RESIZE_LINEAR, NK_RESIZE_CUBIC };
@@ -33,6 +34,7 @@ typedef struct NkResize {
     float scale[2]; /* zero for the ratio of the sizes */
     float cubic;
     float crop_start[2], crop_end[2], outside;
+    int32_t planar; /* operands are [N, C, H, W] */
 } NkResize;
 
 typedef enum NkReduction {

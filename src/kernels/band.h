@@ -48,13 +48,17 @@ NK_INLINE ptrdiff_t nk_reach(const NkWindow *window, int axis) {
     return (ptrdiff_t)(window->size[axis] - 1) * window->dilation[axis] + 1;
 }
 
+NK_INLINE ptrdiff_t nk_extent(const NkCall *call, int operand, int axis, int32_t planar) {
+    return call->axes[operand][NK_HEIGHT + axis + planar].size;
+}
+
 /* The padding before and after the input, along the height (0) or the width (1). */
 NK_INLINE NkSpan nk_padding(const NkCall *call, int axis) {
     const NkWindow *window = &call->layer->attributes.window;
     if (!window->padding) return (NkSpan){window->before[axis], window->after[axis]};
-    ptrdiff_t last = (call->axes[0][NK_HEIGHT + axis].size - 1) * window->stride[axis];
+    ptrdiff_t last = (nk_extent(call, 0, axis, window->planar) - 1) * window->stride[axis];
     ptrdiff_t total =
-        nk_max(last + nk_reach(window, axis) - call->axes[1][NK_HEIGHT + axis].size, 0);
+        nk_max(last + nk_reach(window, axis) - nk_extent(call, 1, axis, window->planar), 0);
     ptrdiff_t before = (total + (window->padding == NK_PAD_SAME_LOWER)) / 2;
     return (NkSpan){before, total - before};
 }
@@ -73,6 +77,18 @@ NK_INLINE NkSpan nk_taps_inside(const NkWindow *window, int axis, ptrdiff_t star
     if (step == 1) return (NkSpan){nk_max(-start, 0), nk_min(size - start, taps)};
     return (NkSpan){nk_div_up(nk_max(-start, 0), step),
                     nk_min(nk_div_up(nk_max(size - start, 0), step), taps)};
+}
+
+/* How many taps a mean divides by, at one output. What overhangs the padding never counts. */
+NK_INLINE ptrdiff_t nk_mean_taps(const NkCall *call, int axis, ptrdiff_t position) {
+    const NkWindow *window = &call->layer->attributes.window;
+    NkSpan padding = nk_padding(call, axis);
+    ptrdiff_t start = position * window->stride[axis],
+              size = nk_extent(call, 1, axis, window->planar);
+    NkSpan taps = window->pooling == NK_POOL_MEAN_WITH_PADDING
+                      ? nk_taps_inside(window, axis, start, padding.begin + size + padding.end)
+                      : nk_taps_inside(window, axis, start - padding.begin, size);
+    return nk_max(nk_length(taps), 1);
 }
 
 /* The pixels of output row y, and those of the epilogue's operands. */

@@ -17,7 +17,7 @@ NK_INLINE bool nk_cpu_has_avx2(void) {
 NK_INLINE bool nk_cpu_has_avx512(void) {
     return nk_cpu_has_avx2() && __builtin_cpu_supports("avx512f") &&
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-           __builtin_cpu_supports("bmi2");
+           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("bmi2");
 }
 
 #define NK_FLUSH_DENORMALS 0x8040u

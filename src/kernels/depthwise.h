@@ -33,11 +33,8 @@ NK_INLINE void nk_slide(vf *sums, const float *in, ptrdiff_t offset, ptrdiff_t p
          j++, at += (uintptr_t)pixel * sizeof *in) {
         NK_OPAQUE(at);
         if (!(inside >> j & 1)) continue;
-        vf x = vf_held(vf_load_n((const float *)at, lanes));
-        NK_UNROLL
-        for (int k = j % stride; k < width; k += stride)
-            if (j >= k && (j - k) / stride < NK_DEPTHWISE_PIXELS)
-                sums[(j - k) / stride] = vf_fma(x, taps[k], sums[(j - k) / stride]);
+        nk_feed_windows(sums, NK_DEPTHWISE_PIXELS, vf_held(vf_load_n((const float *)at, lanes)), j,
+                        taps, width, stride);
     }
 }
 

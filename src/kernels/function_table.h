@@ -50,8 +50,8 @@
     REAL(SOFTPLUS, 1, vf_softplus(a), fmax(a, 0) + log1p(exp(-fabs(a)))) \
     EXACT(POW, 2, pow(a, b), nk_power(a, b, is_signed)) \
     EXACT(REMAINDER, 2, fmod(a, b), b ? a - nk_quotient(a, b, is_signed) * b : 0) \
-    LIBM(SIN, 1, sin(a)) \
-    LIBM(COS, 1, cos(a)) \
+    REAL(SIN, 1, vf_wave(a, 0, nk_sine), sin(a)) \
+    REAL(COS, 1, vf_wave(a, 0.5f, nk_cosine), cos(a)) \
     LIBM(TAN, 1, tan(a)) \
     LIBM(ASIN, 1, asin(a)) \
     LIBM(ACOS, 1, acos(a)) \
@@ -79,6 +79,10 @@ typedef enum NkFunction {
     NK_FUNCTIONS(NK_ROW, NK_ROW, NK_ROW, NK_ROW, NK_ROW) NK_FUNCTION_COUNT
 } NkFunction;
 #undef NK_ROW
+
+static inline int nk_is_comparison(int function) {
+    return function >= NK_FN_EQUAL && function <= NK_FN_LESS_EQUAL;
+}
 
 #define NK_MAX_STEPS 32
 

@@ -6,10 +6,34 @@
 #include "kernels/indexing.h"
 #include "kernels/move.h"
 
+/* Whether four-byte elements come from one row, by adjacent int64 indices, as is most common. */
+NK_INLINE bool nk_gathers_words(const NkCall *call, const NkIndexedRow *row) {
+    return row->size == 4 && call->layer->operand_count == 3 && nk_element(call, 2) == NK_I64 &&
+           nk_inner(call, 2, 0).stride == 1 && nk_inner(call, 1, 0).stride == 1 &&
+           row->plain_stride == 1 && !row->table_stride;
+}
+
+NK_INLINE NkOutcome nk_gather_words(char *to, const char *from, ptrdiff_t size,
+                                    const int64_t *indices, ptrdiff_t count) {
+    for (ptrdiff_t at = 0; at < count; at++) {
+        int64_t index = indices[at];
+        if (NK_UNLIKELY((uint64_t)index >= (uint64_t)size) && (index >= 0 || (index += size) < 0))
+            return NK_BAD_INDEX;
+        memcpy(to + 4 * at, from + 4 * index, 4);
+    }
+    return NK_DONE;
+}
+
 static NkOutcome nk_run_gather(const NkCall *call, const NkWorker *worker) {
     NkSpan rows = nk_share(worker, nk_count(call->axes[0], nk_rank(call, 0) - 1), 1);
     for (ptrdiff_t index = rows.begin; index < rows.end; index++) {
         NkIndexedRow row = nk_indexed_row(call, 1, index);
+        if (nk_gathers_words(call, &row)) {
+            if (nk_gather_words(row.plain, row.table, nk_inner(call, 1, 0).size,
+                                (const int64_t *)row.indices[2], row.columns))
+                return NK_BAD_INDEX;
+            continue;
+        }
         for (ptrdiff_t at = 0; at < (row.same_index ? 1 : row.columns); at++) {
             const char *from = nk_indexed(call, 1, &row, at);
             if (!from) return NK_BAD_INDEX;

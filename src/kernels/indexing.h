@@ -15,13 +15,12 @@ typedef struct NkIndexedRow {
 
 NK_INLINE NkIndexedRow nk_indexed_row(const NkCall *call, int table, ptrdiff_t index) {
     int last = nk_rank(call, 2) - 1;
-    NkIndexedRow row = {.plain = nk_at(call, !table, last, index),
-                        .table = nk_at(call, table, last, index),
-                        .size = nk_element_bytes(nk_element(call, 0)),
-                        .columns = call->axes[2][last].size,
-                        .plain_stride = call->axes[!table][last].stride,
-                        .table_stride = call->axes[table][last].stride,
-                        .same_index = true};
+    NkIndexedRow row; // clearing it all would cost as much as copying a short row
+    row.plain = nk_at(call, !table, last, index), row.table = nk_at(call, table, last, index);
+    row.size = nk_element_bytes(nk_element(call, 0)), row.columns = call->axes[2][last].size;
+    row.plain_stride = call->axes[!table][last].stride,
+    row.table_stride = call->axes[table][last].stride;
+    row.same_index = true;
     for (int i = 2; i < call->layer->operand_count; i++) {
         row.indices[i] = nk_at(call, i, last, index);
         row.same_index &= !call->axes[i][last].stride;

@@ -14,7 +14,9 @@
 #define NK_PREFETCH(address) __builtin_prefetch((const void *)(address), 0, 2)
 /* Hides where a value came from, so that it is kept in a register and not worked out again. */
 #define NK_OPAQUE(value) __asm__("" : "+r"(value))
+#define NK_UNLIKELY(condition) __builtin_expect(condition, 0)
 #else
+#define NK_UNLIKELY(condition) (condition)
 #define NK_INLINE static inline
 #define NK_SHARED static
 #define NK_PREFETCH(address) ((void)(address))
@@ -28,6 +30,11 @@
 #else
 #define NK_UNROLL
 #endif
+
+/* How many bytes ahead to fetch in a stream that work interrupts. */
+enum { NK_AHEAD = 2048 };
+/* A tensor with this many floats is likely to come from beyond a core's own cache. */
+enum { NK_BEYOND_CACHE = 1 << 17 };
 
 NK_INLINE ptrdiff_t nk_min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 NK_INLINE ptrdiff_t nk_max(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }

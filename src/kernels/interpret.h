@@ -62,6 +62,9 @@ static void nk_interpret_batch(NkExpression expression, const NkPlane *plane, Nk
         if (step.function == NK_FN_CONSTANT) {
             vf_store(out, vf_set(step.value));
             values[i].mask = 0;
+        } else if (step.function == NK_FN_SPLAT && nk_length(region.rows) == 1) {
+            vf_store(out, vf_set(*nk_row(plane, operand, region.rows.begin)));
+            values[i].mask = 0;
         } else if (step.function == NK_FN_SPLAT) {
             nk_transfer(plane, operand, region, out, NK_FN_SPLAT);
         } else if (step.function == NK_FN_LOAD && nk_is_packed(plane, operand, region)) {
@@ -78,14 +81,47 @@ static void nk_interpret_batch(NkExpression expression, const NkPlane *plane, Nk
     }
 }
 
-static void nk_interpret(const NkCall *call, const NkPlane *plane, const NkRegion *region) {
-    ptrdiff_t width = nk_min(nk_length(region->columns), (ptrdiff_t)NK_BATCH * NK_LANES);
+/* One function of rows and single values needs no batches. Returns whether this is such a case. */
+NK_INLINE bool nk_interpret_directly(NkExpression expression, const NkPlane *plane,
+                                     NkRegion region) {
+    enum { MOST_STEPS = 4 };
+    const ptrdiff_t count = nk_length(region.columns);
+    const NkStep *steps = expression.steps, last = steps[expression.count - 1];
+    if (expression.count > MOST_STEPS) return false;
+    for (int i = 0; i < expression.count - 1; i++)
+        if (steps[i].function > NK_FN_CONSTANT) return false;
+    _Alignas(64) float singles[MOST_STEPS][NK_LANES];
+    NkValues values[MOST_STEPS];
+    for (ptrdiff_t row = region.rows.begin; row < region.rows.end; row++) {
+        for (int i = 0; i < expression.count - 1; i++) {
+            const float *from = steps[i].function == NK_FN_CONSTANT
+                                    ? &steps[i].value
+                                    : nk_row(plane, steps[i].arguments[0], row);
+            if (steps[i].function == NK_FN_LOAD)
+                values[i] = (NkValues){from + region.columns.begin, -1};
+            else
+                vf_store(singles[i], vf_set(*from)), values[i] = (NkValues){singles[i], 0};
+        }
+        nk_apply(last.function, values[last.arguments[0]], values[last.arguments[1]],
+                 values[last.arguments[2]], nk_row(plane, 0, row) + region.columns.begin, count);
+    }
+    return true;
+}
+
+static void nk_interpret(const NkCall *call, const NkPlane *plane, const NkRegion *whole) {
+    NkRegion region = *whole, most = region;
+    most.columns.end -= nk_length(most.columns) % NK_LANES;
+    if (nk_length(most.columns) >= 8 * (ptrdiff_t)NK_LANES &&
+        nk_interpret_directly(call->layer->expression, plane, most))
+        region.columns.begin = most.columns.end;
+    if (!nk_length(region.columns)) return;
+    ptrdiff_t width = nk_min(nk_length(region.columns), (ptrdiff_t)NK_BATCH * NK_LANES);
     ptrdiff_t height = NK_BATCH / nk_div_up(width, NK_LANES);
-    for (ptrdiff_t row = region->rows.begin; row < region->rows.end; row += height)
-        for (ptrdiff_t at = region->columns.begin; at < region->columns.end; at += width)
+    for (ptrdiff_t row = region.rows.begin; row < region.rows.end; row += height)
+        for (ptrdiff_t at = region.columns.begin; at < region.columns.end; at += width)
             nk_interpret_batch(call->layer->expression, plane,
-                               (NkRegion){{row, nk_min(row + height, region->rows.end)},
-                                          {at, nk_min(at + width, region->columns.end)}});
+                               (NkRegion){{row, nk_min(row + height, region.rows.end)},
+                                          {at, nk_min(at + width, region.columns.end)}});
 }
 
 #endif

@@ -17,8 +17,11 @@
     X(depthwise)                                                                                   \
     X(pool)                                                                                        \
     X(resize)                                                                                      \
+    X(slide_planes)                                                                                \
+    X(resize_planes)                                                                               \
     X(reduce)                                                                                      \
     X(reduce_scalar)                                                                               \
+    X(arg_extreme)                                                                                 \
     X(accumulate)                                                                                  \
     X(sort)                                                                                        \
     X(suppress)                                                                                    \

@@ -39,63 +39,134 @@ NK_INLINE void nk_shuffle(vf *vectors, const int count, const int rounds) {
 }
 
 NK_INLINE void nk_transpose_tile(float *to, ptrdiff_t to_row, const float *from,
-                                 ptrdiff_t from_column, int rows, int columns) {
+                                 ptrdiff_t from_column, int rows, int columns, const bool far) {
+    enum { AHEAD = 256 };
     vf tile[NK_LANES];
     NK_UNROLL
-    for (int i = 0; i < NK_LANES; i++)
-        tile[i] = i < columns ? vf_load_n(from + i * from_column, rows) : vf_set(0);
+    for (int i = 0; i < NK_LANES; i++, from += from_column) {
+        NK_OPAQUE(from);
+        if (far) NK_PREFETCH((uintptr_t)from + AHEAD);
+        tile[i] = i < columns ? vf_load_n(from, rows) : vf_set(0);
+    }
     nk_shuffle(tile, NK_LANES, NK_LOG2_LANES);
     NK_UNROLL
-    for (int i = 0; i < NK_LANES; i++)
-        if (i < rows) vf_store_n(to + i * to_row, tile[i], columns);
+    for (int i = 0; i < NK_LANES; i++, to += to_row) {
+        NK_OPAQUE(to);
+        if (far) NK_PREFETCH((uintptr_t)to + AHEAD);
+        if (i < rows) vf_store_n(to, tile[i], columns);
+    }
 }
 
 NK_SHARED void nk_transpose(NkMove m) {
     enum { BLOCK = 64 }; // columns whose source lines stay in L1 while the rows advance
+    // The hardware cannot follow so many streams from beyond its cache.
+    const bool far = m.rows * m.columns >= NK_BEYOND_CACHE;
     for (ptrdiff_t block = 0; block < m.columns; block += BLOCK)
         for (ptrdiff_t row = 0; row < m.rows; row += NK_LANES)
-            for (ptrdiff_t at = block; at < nk_min(block + BLOCK, m.columns); at += NK_LANES)
-                nk_transpose_tile((float *)m.to + row * m.to_row + at, m.to_row,
-                                  (const float *)m.from + at * m.from_column + row, m.from_column,
-                                  nk_lanes(m.rows - row), nk_lanes(m.columns - at));
+            for (ptrdiff_t at = block; at < nk_min(block + BLOCK, m.columns); at += NK_LANES) {
+                float *to = (float *)m.to + row * m.to_row + at;
+                const float *from = (const float *)m.from + at * m.from_column + row;
+                bool whole = row + NK_LANES <= m.rows && at + NK_LANES <= m.columns;
+                if (whole && far)
+                    nk_transpose_tile(to, m.to_row, from, m.from_column, NK_LANES, NK_LANES, true);
+                else if (whole)
+                    nk_transpose_tile(to, m.to_row, from, m.from_column, NK_LANES, NK_LANES, false);
+                else
+                    nk_transpose_tile(to, m.to_row, from, m.from_column, nk_lanes(m.rows - row),
+                                      nk_lanes(m.columns - at), false);
+            }
 }
 
-NK_INLINE void nk_interleave(float *to, const float *first, const float *second, ptrdiff_t count) {
-    for (ptrdiff_t i = 0; i < count; i += NK_LANES) {
-        int n = nk_lanes(count - i);
-        vf low, high;
-        vf_zip(vf_load_n(first + i, n), vf_load_n(second + i, n), &low, &high);
-        vf_store_n(to + 2 * i, low, nk_lanes(2 * (ptrdiff_t)n));
-        if (2 * n > NK_LANES) vf_store_n(to + 2 * i + NK_LANES, high, 2 * n - NK_LANES);
+/* Lane i takes lane at[i] of up to four vectors in a row. */
+NK_INLINE vf nk_pick_of(const vf *v, const int count, vf at) {
+    vf low = vf_pick(v[0], v[1], at);
+    return count == 2
+               ? low
+               : vf_select(vf_less(at, vf_set(2 * NK_LANES)), low, vf_pick(v[2], v[count - 1], at));
+}
+
+NK_INLINE void nk_interleave_some(float *to, const float *from, ptrdiff_t stride, const vf *at,
+                                  int pixels, const int count) {
+    vf planes[4];
+    NK_UNROLL
+    for (int i = 0; i < count; i++) planes[i] = vf_load_n(from + i * stride, pixels);
+    NK_UNROLL
+    for (int i = 0; i < count; i++)
+        if (pixels * count > i * NK_LANES)
+            vf_store_n(to + i * NK_LANES, nk_pick_of(planes, count, at[i]),
+                       nk_lanes(pixels * count - i * NK_LANES));
+}
+
+/* A few planes become the channels of pixels. */
+NK_INLINE void nk_interleave(NkMove m, const int count) {
+    vf at[4];
+    NK_UNROLL
+    for (int i = 0; i < count; i++) {
+        vf element = vf_add(vf_lane_numbers(), vf_set((float)i * NK_LANES));
+        vf pixel = vf_floor(vf_mul(vf_add(element, vf_set(0.5f)), vf_set(1.0f / (float)count)));
+        at[i] = vf_fma(vf_fma(pixel, vf_set((float)-count), element), vf_set(NK_LANES), pixel);
+    }
+    ptrdiff_t i = 0;
+    for (; i + NK_LANES <= m.rows; i += NK_LANES)
+        nk_interleave_some((float *)m.to + i * count, (const float *)m.from + i, m.from_column, at,
+                           NK_LANES, count);
+    if (i < m.rows)
+        nk_interleave_some((float *)m.to + i * count, (const float *)m.from + i, m.from_column, at,
+                           (int)(m.rows - i), count);
+}
+
+/* Takes every `step`th element from each of `starts` neighbours, and reads nothing after the last.
+ */
+NK_INLINE void nk_take_some(float *to, ptrdiff_t to_row, const float *from, int pixels,
+                            const int starts, const int step) {
+    vf in[4], at = vf_mul(vf_lane_numbers(), vf_set((float)step));
+    NK_UNROLL
+    for (int i = 0; i < step; i++) {
+        int left = (pixels - 1) * step + starts - i * NK_LANES;
+        in[i] = left > 0 ? vf_load_n(from + i * NK_LANES, nk_lanes(left)) : vf_set(0);
+    }
+    NK_UNROLL
+    for (int i = 0; i < starts; i++)
+        vf_store_n(to + i * to_row, nk_pick_of(in, step, vf_add(at, vf_set((float)i))), pixels);
+}
+
+NK_INLINE void nk_take_every(NkMove m, const int starts, const int step) {
+    for (ptrdiff_t row = 0; row < m.rows; row += starts) {
+        float *to = (float *)m.to + row * m.to_row;
+        const float *from = (const float *)m.from + row * m.from_row;
+        ptrdiff_t i = 0;
+        for (; i + NK_LANES <= m.columns; i += NK_LANES)
+            nk_take_some(to + i, m.to_row, from + i * step, NK_LANES, starts, step);
+        if (i < m.columns)
+            nk_take_some(to + i, m.to_row, from + i * step, (int)(m.columns - i), starts, step);
     }
 }
 
-/* Takes every second element, and reads nothing after the last one taken. */
-NK_INLINE void nk_take_alternate(float *to, const float *from, ptrdiff_t count) {
-    for (ptrdiff_t i = 0; i < count; i += NK_LANES) {
-        int n = nk_lanes(count - i), beyond = 2 * n - 1 - NK_LANES;
-        vf pair[2] = {vf_load_n(from + 2 * i, nk_lanes(2 * n - 1)),
-                      beyond > 0 ? vf_load_n(from + 2 * i + NK_LANES, beyond) : vf_set(0)};
-        nk_shuffle(pair, 2, NK_LOG2_LANES);
-        vf_store_n(to + i, pair[0], n);
-    }
+NK_INLINE bool nk_move_by_few(NkMove m, const int few) {
+    if (m.from_row == 1 && m.columns == few && m.to_row == few)
+        nk_interleave(m, few);
+    else if (m.from_column != few)
+        return false;
+    else if (m.from_row == 1 && m.rows == few)
+        nk_take_every(m, few, few);
+    else
+        nk_take_every(m, 1, few);
+    return true;
 }
 
 /* Four-byte elements that are contiguous along the destination's rows. */
 NK_INLINE bool nk_move_vectors(NkMove m) {
     float *to = m.to;
     const float *from = m.from;
+    if (m.from_column == 1 && m.columns >= 256) return false; // the library's copy is best
     if (m.from_column == 1) {
         for (ptrdiff_t i = 0; i < m.rows; i++)
             nk_move_floats(to + i * m.to_row, from + i * m.from_row, m.columns);
     } else if (m.from_column == 0) {
         for (ptrdiff_t i = 0; i < m.rows; i++)
             nk_fill_floats(to + i * m.to_row, vf_set(from[i * m.from_row]), m.columns);
-    } else if (m.from_row == 1 && m.columns == 2 && m.to_row == 2) {
-        nk_interleave(to, from, from + m.from_column, m.rows);
-    } else if (m.from_column == 2) {
-        for (ptrdiff_t i = 0; i < m.rows; i++)
-            nk_take_alternate(to + i * m.to_row, from + i * m.from_row, m.columns);
+    } else if (nk_move_by_few(m, 2) || nk_move_by_few(m, 3) || nk_move_by_few(m, 4)) {
+        return true;
     } else if (m.from_row == 1 && nk_lanes(m.rows) * nk_lanes(m.columns) > 2 * NK_LANES) {
         nk_transpose(m);
     } else {

@@ -15,7 +15,7 @@ static inline void nk_normalize_lines(const NkLines *attributes, const NkLineGro
         vf variance = vf_div(scales.of[i], length);
         scales.of[i] = vf_div(vf_set(1), vf_sqrt(vf_add(variance, vf_set(attributes->epsilon))));
     }
-    nk_rescale(*lines, &means, &scales);
+    nk_rescale(*lines, &means, &scales, NULL);
 }
 
 static NkOutcome nk_normalize_plane(const NkCall *call, const NkWorker *worker, ptrdiff_t index,

@@ -81,6 +81,8 @@ NK_INLINE uint64_t nk_truncate(double value, NkElement to) {
 NK_INLINE NkNumber nk_convert(NkNumber number, NkElement from, NkElement to) {
     if (nk_is_real(from) == nk_is_real(to)) return number;
     if (nk_is_real(from)) return (NkNumber){.integer = nk_truncate(number.real, to)};
+    if (to == NK_F32) // through a double it would round twice
+        return (NkNumber){from == NK_U64 ? (float)number.integer : (float)(int64_t)number.integer};
     return (NkNumber){from == NK_U64 ? (double)number.integer : (double)(int64_t)number.integer};
 }
 

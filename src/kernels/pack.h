@@ -185,6 +185,7 @@ NK_SHARED void nk_pack(const NkCall *call, float *to) {
         (call->layer->plan.factor > 1 ? nk_pack_folded : nk_pack_conv)(call, to);
         break;
     case NK_KERNEL_dots: nk_pack_dots(call, to); break;
+    case NK_KERNEL_slide_planes:
     case NK_KERNEL_depthwise: nk_pack_depthwise(call, to); break;
     case NK_KERNEL_winograd: nk_pack_winograd(call, to); break;
     case NK_KERNEL_toom_cook: nk_pack_toom_cook(call, to); break;

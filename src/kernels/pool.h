@@ -42,15 +42,6 @@ NK_INLINE void nk_pool_pixels(const NkPoolRun *run, const int pixels, const bool
     }
 }
 
-/* How many taps a mean divides by. What overhangs the padding never counts. */
-NK_INLINE ptrdiff_t nk_pool_taps(const NkCall *call, int axis, ptrdiff_t start, NkSpan inside) {
-    const NkWindow *window = &call->layer->attributes.window;
-    if (window->pooling != NK_POOL_MEAN_WITH_PADDING) return nk_length(inside);
-    NkSpan padding = nk_padding(call, axis);
-    ptrdiff_t padded = padding.begin + call->axes[1][NK_HEIGHT + axis].size + padding.end;
-    return nk_length(nk_taps_inside(window, axis, start + padding.begin, padded));
-}
-
 NK_INLINE void nk_pool_row(const NkCall *call, const NkBand *band, ptrdiff_t y,
                            const bool maximum) {
     const NkWindow *window = &call->layer->attributes.window;
@@ -71,10 +62,7 @@ NK_INLINE void nk_pool_row(const NkCall *call, const NkBand *band, ptrdiff_t y,
         NkSpan columns = nk_taps_inside(window, 1, left, band->in.width);
         run.left = left + columns.begin * window->dilation[1], run.width = nk_length(columns);
         run.out = nk_image_row(&band->out, y) + x * run.out_pixel;
-        if (!maximum)
-            run.scale =
-                1 / (float)nk_max(
-                        nk_pool_taps(call, 0, top, rows) * nk_pool_taps(call, 1, left, columns), 1);
+        if (!maximum) run.scale = 1 / (float)(nk_mean_taps(call, 0, y) * nk_mean_taps(call, 1, x));
         if (left >= 0 && left + reach <= band->in.width && x + NK_POOL_PIXELS <= band->out.width)
             nk_pool_pixels(&run, NK_POOL_PIXELS, maximum), x += NK_POOL_PIXELS;
         else

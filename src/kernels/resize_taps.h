@@ -62,8 +62,8 @@ NK_INLINE ptrdiff_t nk_tap_index(const NkTaps *taps, ptrdiff_t i) {
 
 NK_SHARED NkTaps nk_resize_taps(const NkCall *call, int axis, ptrdiff_t position) {
     const NkResize *resize = &call->layer->attributes.resize;
-    NkTaps taps = {0, 1, call->axes[1][NK_HEIGHT + axis].size, 0, 1, 1, {1}};
-    double in = (double)taps.size, out = (double)call->axes[0][NK_HEIGHT + axis].size;
+    NkTaps taps = {0, 1, nk_extent(call, 1, axis, resize->planar), 0, 1, 1, {1}};
+    double in = (double)taps.size, out = (double)nk_extent(call, 0, axis, resize->planar);
     double x = nk_source_position(resize, axis, in, out, (double)position);
     if (resize->grid == NK_GRID_CROP && !(x >= 0 && x <= in - 1)) taps.count = 0;
     x = x > -1 ? x < in ? x : in : -1;

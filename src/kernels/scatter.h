@@ -3,6 +3,7 @@
 #define NK_KERNELS_SCATTER_H
 
 #include "kernels/indexing.h"
+#include "kernels/move.h"
 #include "kernels/scalar_functions.h"
 
 static void nk_scatter_element(const NkCall *call, void *to, const void *from) {
@@ -21,6 +22,12 @@ static NkOutcome nk_run_scatter(const NkCall *call, const NkWorker *worker) {
             char *to = nk_indexed(call, 0, &row, at);
             const char *from = row.plain + at * row.plain_stride * row.size;
             if (!to) return NK_BAD_INDEX;
+            if (row.same_index && !call->layer->attributes.indexing.combine) {
+                nk_move(
+                    &(NkMove){to, from, 1, row.columns, 0, row.table_stride, 0, row.plain_stride},
+                    row.size);
+                break;
+            }
             if (call->layer->attributes.indexing.combine)
                 nk_scatter_element(call, to, from);
             else

@@ -1,6 +1,6 @@
 #include "kernels/select.h"
 
-#include "kernels/band.h"
+#include "kernels/planar.h"
 
 const char *nk_kernel_name(int kernel) {
 #define NK_ROW(name) #name,
@@ -18,9 +18,8 @@ static void choose(NkSelection *s, NkKernelId kernel, double work, bool vectoris
 static bool is_float(const NkSelection *s) { return nk_element(s->call, 0) == NK_F32; }
 
 void nk_select_copy(NkSelection *s) { choose(s, NK_KERNEL_copy, 3, true); }
-void nk_select_cast(NkSelection *s) { choose(s, NK_KERNEL_cast, 3, false); }
+void nk_select_cast(NkSelection *s) { choose(s, NK_KERNEL_cast, 8, true); }
 void nk_select_iota(NkSelection *s) { choose(s, NK_KERNEL_iota, 1, false); }
-void nk_select_resize(NkSelection *s) { choose(s, NK_KERNEL_resize, 6, true); }
 void nk_select_accumulate(NkSelection *s) { choose(s, NK_KERNEL_accumulate, 8, false); }
 void nk_select_sort(NkSelection *s) { choose(s, NK_KERNEL_sort, 200, false); }
 void nk_select_suppress(NkSelection *s) { choose(s, NK_KERNEL_suppress, 200, false); }
@@ -35,14 +34,47 @@ void nk_select_map(NkSelection *s) {
     if (!is_float(s)) s->plan.factor = expression.steps[expression.count - 1].function;
 }
 
+void nk_select_resize(NkSelection *s) {
+    bool planar = s->call->layer->attributes.resize.planar;
+    choose(s, planar ? NK_KERNEL_resize_planes : NK_KERNEL_resize, 6, true);
+    if (planar) s->plan.worker_scratch = sizeof(NkStretch);
+}
+
+/* A staged block stays in L1, unless the window alone is larger. */
+void nk_select_sliding(NkSelection *s, ptrdiff_t multiplier) {
+    enum { MOST_COLUMNS = 256, BLOCK_FLOATS = 4096 };
+    const NkWindow *window = &s->call->layer->attributes.window;
+    const NkAxis *out = s->call->axes[0];
+    ptrdiff_t columns =
+        s->dynamic ? MOST_COLUMNS : nk_even_block(nk_max(out[3].size, 1), MOST_COLUMNS);
+    ptrdiff_t phase = nk_phase_floats(window, columns), row = phase * window->stride[1];
+    ptrdiff_t rows = nk_max(BLOCK_FLOATS / row, 2 * nk_reach(window, 0)) / window->stride[0] + 1;
+    rows = nk_round_up(s->dynamic ? rows : nk_even_block(nk_max(out[2].size, 1), rows),
+                       NK_PLANAR_ROWS);
+    choose(s, NK_KERNEL_slide_planes, 4 + (double)window->size[0] * window->size[1], true);
+    s->plan.factor = (int32_t)multiplier, s->plan.block[0] = (int32_t)rows,
+    s->plan.block[1] = (int32_t)columns;
+    s->plan.worker_scratch =
+        (phase +
+         nk_round_up((rows - 1) * window->stride[0] + nk_reach(window, 0), NK_ROWS_ACROSS) * row) *
+        (ptrdiff_t)sizeof(float);
+}
+
 void nk_select_pool(NkSelection *s) {
     const NkWindow *window = &s->call->layer->attributes.window;
-    choose(s, NK_KERNEL_pool, 2 + (double)window->size[0] * window->size[1], true);
+    if (window->planar)
+        nk_select_sliding(s, 1);
+    else
+        choose(s, NK_KERNEL_pool, 2 + (double)window->size[0] * window->size[1], true);
 }
 
 void nk_select_reduce(NkSelection *s) {
     bool along_rows = s->call->layer->attributes.lines.axes >> (nk_rank(s->call, 0) - 1);
     double length = (double)nk_inner(s->call, 1, !along_rows).size;
+    if (!is_float(s) && nk_element(s->call, 1) == NK_F32 && !s->dynamic_line && length < 1 << 24) {
+        choose(s, NK_KERNEL_arg_extreme, 5 * length, true);
+        return;
+    }
     choose(s, is_float(s) ? NK_KERNEL_reduce : NK_KERNEL_reduce_scalar,
            (is_float(s) ? 2 : 5) * length, is_float(s));
 }
@@ -118,7 +150,8 @@ static void select_epilogue(NkSelection *s) {
                       plan->kernel == NK_KERNEL_toom_cook ||
                       (plan->kernel == NK_KERNEL_conv && plan->factor == 1);
     if ((multiplies || plan->kernel == NK_KERNEL_depthwise || plan->kernel == NK_KERNEL_conv ||
-         plan->kernel == NK_KERNEL_dots) &&
+         plan->kernel == NK_KERNEL_dots ||
+         (plan->kernel == NK_KERNEL_slide_planes && s->packed_floats)) &&
         match_simple_epilogue(expression, multiplies, plan))
         return;
     plan->expression = 1;

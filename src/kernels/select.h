@@ -10,6 +10,7 @@ typedef struct NkSelection {
     bool dynamic;          /* sizes may differ from these */
     bool constant_weights; /* so that they can be packed once */
     bool channels_last;    /* the input's channels are adjacent, whatever the sizes */
+    bool dynamic_line;     /* the length that it reduces may differ */
     bool ring_input;       /* the input's rows may wrap around */
     NkPlan plan;
     ptrdiff_t packed_floats; /* before any are narrowed */
@@ -37,6 +38,8 @@ void nk_select_normalize(NkSelection *s);
 void nk_select_recurrent(NkSelection *s);
 void nk_select_gather(NkSelection *s);
 void nk_select_scatter(NkSelection *s);
+
+void nk_select_sliding(NkSelection *s, ptrdiff_t multiplier);
 
 /* select_weights.c. `run` weights of each column multiply adjacent inputs, `depth` in all. */
 bool nk_multiplies_pairs(const NkSelection *s, ptrdiff_t rows, ptrdiff_t run);

@@ -214,7 +214,8 @@ static void select_depthwise(NkSelection *s) {
     s->plan.kernel = NK_KERNEL_depthwise, s->plan.factor = (int32_t)(channels / window->groups);
     s->plan.cost = (float)(4 + taps) / 2 / (float)nk_target_lanes(s->target);
     s->packed_floats = nk_round_up(channels, NK_PANEL) * (1 + taps);
-    if (s->plan.factor <= 1) return;
+    if (window->planar) nk_select_sliding(s, s->plan.factor);
+    if (s->plan.factor <= 1 || window->planar) return;
     ptrdiff_t rows = nk_reach(window, 0),
               pixels = nk_max(8192 / (rows * channels * window->stride[1]) / 8, 2) * 8;
     s->plan.block[0] = (int32_t)rows, s->plan.block[1] = (int32_t)pixels;
@@ -224,7 +225,7 @@ static void select_depthwise(NkSelection *s) {
 }
 
 void nk_select_conv(NkSelection *s) {
-    if (suits_depthwise(s)) {
+    if (window_of(s)->planar || suits_depthwise(s)) {
         select_depthwise(s);
         return;
     }

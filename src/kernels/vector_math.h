@@ -34,14 +34,25 @@ NK_INLINE void nk_clamp_all(vf *values, const int count, float low, float high) 
     }
 }
 
+/* Adds input `j` of a line into each of `count` sums whose window covers it. */
+NK_INLINE void nk_feed_windows(vf *sums, const int count, vf x, const int j, const vf *taps,
+                               const int width, const int stride) {
+    NK_UNROLL
+    for (int k = j % stride; k < width; k += stride)
+        if (j >= k && (j - k) / stride < count)
+            sums[(j - k) / stride] = vf_fma(x, taps[k], sums[(j - k) / stride]);
+}
+
 /* A NaN in either argument gives NaN. */
 NK_INLINE vf vf_max(vf a, vf b) { return vf_select(vf_equal(b, b), vf_at_least(a, b), b); }
 NK_INLINE vf vf_min(vf a, vf b) { return vf_select(vf_equal(b, b), vf_at_most(a, b), b); }
 
-NK_INLINE vmask vf_lanes_below(int n) {
+NK_INLINE vf vf_lane_numbers(void) {
     static const float lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return vf_less(vf_load(lanes), vf_set((float)n));
+    return vf_load(lanes);
 }
+
+NK_INLINE vmask vf_lanes_below(int n) { return vf_less(vf_lane_numbers(), vf_set((float)n)); }
 
 /* Coefficients run from the highest power down. */
 NK_INLINE vf vf_polynomial(vf x, const float *coefficients, const int count) {

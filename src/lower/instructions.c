@@ -63,7 +63,7 @@ static void lower_elementwise(NkLowering *l, const NkNode *node, NkValue *operan
     NkValue loops[NK_MAX_OPERANDS];
     NkOrder order = nk_order_of(&operands[0].layout);
     int count = node->input_count + 1;
-    if (node->op == NK_OP_map && node->element == NK_F32)
+    if (node->op == NK_OP_map && operands[node->input_count].element == NK_F32)
         make_extras_loadable(l, node, operands, order, nk_innermost(&node->shape, order));
     nk_start_loops(operands, loops, count);
     nk_append_loops(operands, loops, count, order.axes, order.count);

@@ -11,7 +11,7 @@ enum { MOST_OVERLAP = 8 };
 
 static bool may_link(const NkDraft *draft) {
     NkOp op = draft->instruction.op;
-    if (draft->effect || (op != NK_OP_conv && op != NK_OP_pool)) return false;
+    if (draft->effect || !nk_is_chainable(&draft->instruction)) return false;
     for (int i = 0; i < draft->instruction.operand_count; i++) {
         const NkValue *operand = &draft->operands[i];
         bool is_weight = op == NK_OP_conv && (i == 2 || i == 3);

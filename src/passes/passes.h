@@ -17,6 +17,8 @@ void nk_recognize_activations(NkGraph *g);
 void nk_recognize_lookups(NkGraph *g);
 void nk_fold_padding(NkGraph *g);
 void nk_fold_affine(NkGraph *g);
+void nk_use_planes(NkGraph *g);
+void nk_fuse_comparisons(NkGraph *g);
 void nk_fuse_elementwise(NkGraph *g);
 void nk_narrow_weights(NkGraph *g, NkElement half);
 

@@ -23,6 +23,9 @@ void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_expand_quantization);
     if (!options->unoptimized) {
         nk_simplify(g, options);
+        RUN(nk_use_planes);
+        RUN(nk_sink_views);
+        RUN(nk_fuse_comparisons);
         RUN(nk_fuse_elementwise);
     }
     if (options->precision >= NNKILN_PRECISION_BF16)

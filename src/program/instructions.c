@@ -18,6 +18,7 @@ static const NkField window_fields[] = {
     INTEGER(NkWindow, padding, 0, NK_PAD_SAME_LOWER),
     INTEGER(NkWindow, groups, 1, WINDOW_LIMIT),
     INTEGER(NkWindow, pooling, 0, NK_POOL_MEAN_WITH_PADDING),
+    INTEGER(NkWindow, planar, 0, 1),
     {0},
 };
 
@@ -32,6 +33,7 @@ static const NkField resize_fields[] = {
     FLOAT(NkResize, crop_start),
     FLOAT(NkResize, crop_end),
     FLOAT(NkResize, outside),
+    INTEGER(NkResize, planar, 0, 1),
     {0},
 };
 

@@ -94,6 +94,16 @@ static inline bool nk_is_layer(const NkInstruction *instruction) {
     return (int)instruction->op >= NK_FIRST_TENSOR_OP;
 }
 
+static inline bool nk_is_planar(NkOp op, const NkAttributes *attributes) {
+    if (op == NK_OP_resize) return attributes->resize.planar;
+    return (op == NK_OP_conv || op == NK_OP_pool) && attributes->window.planar;
+}
+
+static inline bool nk_is_chainable(const NkInstruction *instruction) {
+    return (instruction->op == NK_OP_conv || instruction->op == NK_OP_pool) &&
+           !instruction->attributes.window.planar;
+}
+
 /* A float32 product may have constant weights in half precision. */
 static inline bool nk_has_half_weights(const NkInstruction *instruction) {
     NkOp op = instruction->op;

@@ -1,4 +1,5 @@
 /* Checks a program's structure, so that the VM can trust its counts, indices and types. */
+#include "kernels/planar.h"
 #include "program/program.h"
 
 typedef struct Verifier {
@@ -174,6 +175,12 @@ static void verify_expression(const Verifier *v, const NkInstruction *instructio
 
 static bool is_index(NkElement element) { return element == NK_I32 || element == NK_I64; }
 
+static bool compares(const NkInstruction *map) {
+    NkExpression expression = map->expression;
+    return map->operands[0].element == NK_BOOL && expression.count > 0 &&
+           nk_is_comparison(expression.steps[expression.count - 1].function);
+}
+
 static bool element_suits(const NkInstruction *instruction, int index) {
     NkElement output = instruction->operands[0].element,
               element = instruction->operands[index].element;
@@ -185,8 +192,10 @@ static bool element_suits(const NkInstruction *instruction, int index) {
     case NK_OP_suppress: return element == (index < 2 ? NK_I64 : NK_F32);
     case NK_OP_accumulate:
     case NK_OP_copy:
-    case NK_OP_map:
     case NK_OP_matmul: return element == output;
+    case NK_OP_map:
+        return !index ||
+               element == (compares(instruction) ? instruction->operands[1].element : output);
     case NK_OP_gather:
     case NK_OP_scatter: return index < 2 ? element == output : is_index(element);
     case NK_OP_reduce:
@@ -238,6 +247,15 @@ static void verify_filter(const Verifier *v, const NkInstruction *instruction) {
            "filter size");
 }
 
+static void verify_planes(const Verifier *v, const NkInstruction *instruction) {
+    const NkAttributes *attributes = &instruction->attributes;
+    demand(v,
+           instruction->op == NK_OP_resize ? nk_stretches_planes(&attributes->resize)
+                                           : nk_suits_planes(&attributes->window),
+           "planar");
+    if (instruction->op == NK_OP_conv) demand(v, fixed_size(v, instruction, 2, 2) == 1, "planar");
+}
+
 static void verify_tensor_instruction(const Verifier *v, const NkInstruction *instruction) {
     const NkOpInfo *info = nk_op_info(instruction->op);
     int count = instruction->operand_count;
@@ -255,14 +273,13 @@ static void verify_tensor_instruction(const Verifier *v, const NkInstruction *in
     verify_attributes(v, instruction);
     verify_expression(v, instruction);
     if (instruction->op == NK_OP_conv) verify_filter(v, instruction);
+    if (nk_is_planar(instruction->op, &instruction->attributes)) verify_planes(v, instruction);
     if (instruction->op == NK_OP_recurrent)
         demand(v,
                fixed_size(v, instruction, 2, 1) ==
                    nk_gate_count(&instruction->attributes.cell) * fixed_size(v, instruction, 2, 0),
                "weight size");
 }
-
-static bool is_chainable(NkOp op) { return op == NK_OP_conv || op == NK_OP_pool; }
 
 /* One fixed, dense image. */
 static bool suits_ring(const NkReference *operand) {
@@ -282,7 +299,7 @@ static void verify_chains(const Verifier *v) {
         const NkInstruction *layer = &body.items[i];
         demand(v,
                !layer->chained ||
-                   (i + 1 < body.count && is_chainable(layer->op) && is_chainable(layer[1].op)),
+                   (i + 1 < body.count && nk_is_chainable(layer) && nk_is_chainable(layer + 1)),
                "chain");
         for (int j = 0; j < layer->operand_count; j++) {
             bool links = j ? j == 1 && i && layer[-1].chained : layer->chained;

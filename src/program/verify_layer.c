@@ -34,17 +34,28 @@ static bool sound_matmul(const NkCall *call) {
            contiguous(call, 0);
 }
 
+static bool keeps_channels(const NkCall *call, bool planar) {
+    int channels = planar ? 1 : NK_CHANNELS;
+    return same_sizes(call, 0, 1, 1) &&
+           call->axes[0][channels].size == call->axes[1][channels].size && contiguous(call, 0) &&
+           contiguous(call, 1);
+}
+
 static bool sound_resize(const NkCall *call) {
-    return same_sizes(call, 0, 1, 1) && nk_inner(call, 0, 0).size == nk_inner(call, 1, 0).size &&
-           contiguous(call, 0) && contiguous(call, 1);
+    return keeps_channels(call, call->layer->attributes.resize.planar);
 }
 
 /* Pooling clips each window to the image, so any sizes are safe. */
-static bool sound_pool(const NkCall *call) { return sound_resize(call); }
+static bool sound_pool(const NkCall *call) {
+    return keeps_channels(call, call->layer->attributes.window.planar);
+}
 
 static bool sound_conv(const NkCall *call) {
     const NkWindow *window = &call->layer->attributes.window;
     const NkAxis *out = call->axes[0], *in = call->axes[1], *filter = call->axes[2];
+    if (window->planar) // staging clips the windows
+        return same_sizes(call, 0, 1, 1) && in[1].size == window->groups &&
+               out[1].size == filter[3].size && contiguous(call, 0) && contiguous(call, 1);
     for (int axis = 0; axis < 2; axis++) {
         NkSpan needed = nk_window_input(call, axis, (NkSpan){0, out[NK_HEIGHT + axis].size});
         if (out[NK_HEIGHT + axis].size &&

@@ -2,11 +2,13 @@
 #include "kernels/pack.h"
 #include "vm/objects.h"
 
-char *nk_pack_weights(NkContext *context, const NkExecutable *executable) {
-    char *weights = NK_NEW(context, char, executable->total_packed_bytes);
-    for (int i = 0; i < executable->layer_count; i++)
-        nk_pack_layer(context, executable, i,
-                      (float *)(weights + executable->layers[i].packed_offset));
+char *nk_pack_weights(NkContext *context, const NkExecutable *e, NkBytes file) {
+    char *weights = NK_NEW(context, char, e->total_packed_bytes);
+    for (int i = 0; i < e->layer_count; i++) {
+        if (!e->facts[i].packed_bytes) continue;
+        nk_pack_layer(context, e, i, (float *)(weights + e->layers[i].packed_offset));
+        nk_page_out(file, e->program->constants.items[e->facts[i].instruction->operands[2].index]);
+    }
     return weights;
 }
 
@@ -22,7 +24,7 @@ static void create(NkContext *context, void *data) {
     const NkProgram *program = nk_runnable_program(context, request->module);
     model->code = nk_target_code(target, &model->instruction_set);
     model->executable = nk_prepare(context, program, target);
-    model->weights = nk_pack_weights(context, model->executable);
+    model->weights = nk_pack_weights(context, model->executable, request->module->file);
     model->weight_bytes = (size_t)model->executable->weight_bytes;
 }
 
@@ -49,7 +51,7 @@ const char *nk_outcome_text(NkOutcome outcome) {
 void nk_evaluate(NkContext *context, const NkProgram *program, void *output) {
     const NkExecutable *e = nk_prepare(context, program, nk_find_target(context, "generic", false));
     e->bases[NK_BASE_ARENA] = NK_NEW(context, char, nk_arena_bytes(e, e->typical_slots, 1));
-    e->bases[NK_BASE_WEIGHTS] = nk_pack_weights(context, e);
+    e->bases[NK_BASE_WEIGHTS] = nk_pack_weights(context, e, (NkBytes){0});
     e->bases[NK_BASE_PORTS] = output;
     for (int i = 0; i < e->layer_count; i++)
         nk_bind_layer(e, i, e->typical_slots, 1, e->geometry.items);

@@ -38,6 +38,19 @@ static void load(NkContext *context, void *bytes) {
     ((nnkiln_module *)context)->program = nk_read_module(context, *(NkBytes *)bytes);
 }
 
+static void open_file(NkContext *context, void *path) {
+    NkBytes *file = &((nnkiln_module *)context)->file;
+    *file = nk_map_file(context, path), context->file = path;
+    load(context, file);
+    context->file = NULL;
+}
+
+nnkiln_status nnkiln_module_open(const char *path, nnkiln_module **module, nnkiln_error *error) {
+    nnkiln_status status;
+    *module = nk_create(sizeof **module, open_file, (void *)path, &status, error);
+    return status;
+}
+
 nnkiln_status nnkiln_module_load(const void *bytes, size_t size, nnkiln_module **module,
                                  nnkiln_error *error) {
     nnkiln_status status;

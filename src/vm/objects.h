@@ -8,6 +8,7 @@ struct nnkiln_module {
     NkContext context;
     const NkProgram *program;
     const struct NkGraph *graph; /* NULL when loaded from a .nnk */
+    NkBytes file;                /* if it is mapped */
     const char *notes;
     const char *deferred; /* why it needs examples, if it only describes its ports */
 };
@@ -48,7 +49,7 @@ void *nk_create(size_t size, void (*job)(NkContext *, void *), void *data, nnkil
 void nk_destroy(void *object);
 
 /* Packs every layer's weights for the VM. */
-char *nk_pack_weights(NkContext *context, const NkExecutable *executable);
+char *nk_pack_weights(NkContext *context, const NkExecutable *e, NkBytes file);
 /* Runs a program with no inputs once, on the ISO C kernels. */
 void nk_evaluate(NkContext *context, const NkProgram *program, void *output);
 const char *nk_outcome_text(NkOutcome outcome);

@@ -92,6 +92,12 @@ static void select_layer(NkContext *context, NkExecutable *e, int index, bool dy
         NkScalar stride = instruction->operands[1].axes[instruction->operands[1].rank - 1].stride;
         selection.channels_last = !stride.in_slot && stride.value == 1;
     }
+    if (instruction->op == NK_OP_reduce) {
+        const NkReference *in = &instruction->operands[1];
+        selection.dynamic_line =
+            in->axes[in->rank - 1 - !(instruction->attributes.lines.axes >> (in->rank - 1))]
+                .size.in_slot;
+    }
     bool half = nk_has_half_weights(instruction);
     if (!half || selection.constant_weights)
         nk_select(&selection, nk_op_info(instruction->op)->select);

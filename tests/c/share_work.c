@@ -99,7 +99,7 @@ static const nnkiln_tensor *run_with(Run *run, const char *target, int workers) 
     const char *name;
     char **port = e->bases + NK_BASE_PORTS;
     e->bases[NK_BASE_ARENA] = memset(nk_allocate(run->context, arena, 1), 0xFF, arena);
-    e->bases[NK_BASE_WEIGHTS] = nk_pack_weights(run->context, e);
+    e->bases[NK_BASE_WEIGHTS] = nk_pack_weights(run->context, e, (NkBytes){0});
     for (int i = 0; i < nnkiln_input_count(run->module); i++) *port++ = run->inputs[i].data;
     for (int i = 0; i < nnkiln_output_count(run->module); i++) *port++ = outputs[i].data;
     NkFrame frame = {nk_target_code(e->target, &name),

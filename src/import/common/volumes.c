@@ -8,8 +8,7 @@ NkWindow nk_window_over(const NkGeometry *w, int height, int width) {
                       {w->before[height], w->before[width]},
                       {w->after[height], w->after[width]},
                       w->padding,
-                      w->groups,
-                      0};
+                      .groups = w->groups};
 }
 
 NkNode *nk_as_images(NkGraph *g, NkNode *volume) { return nk_merge_axes(g, volume, 0, 2); }

@@ -3,6 +3,7 @@
 #define NK_KERNELS_ISA_ALL_H
 
 #include "kernels/accumulate.h"
+#include "kernels/arg_extreme.h"
 #include "kernels/cast.h"
 #include "kernels/conv.h"
 #include "kernels/copy.h"
@@ -21,7 +22,9 @@
 #include "kernels/reduce.h"
 #include "kernels/reduce_scalar.h"
 #include "kernels/resize.h"
+#include "kernels/resize_planes.h"
 #include "kernels/scatter.h"
+#include "kernels/slide_planes.h"
 #include "kernels/softmax.h"
 #include "kernels/sort.h"
 #include "kernels/suppress.h"

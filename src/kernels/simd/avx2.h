@@ -43,6 +43,10 @@ NK_INLINE vf vf_load_f16(const uint16_t *p) {
     return _mm256_cvtph_ps(_mm_loadu_si128((const void *)p));
 }
 
+NK_INLINE void vf_store_f16(uint16_t *p, vf a) {
+    _mm_storeu_si128((void *)p, _mm256_cvtps_ph(a, 0));
+}
+
 NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
     __m256i pairs = _mm256_loadu_si256((const void *)p);
     return _mm256_castsi256_ps(half ? _mm256_and_si256(pairs, _mm256_set1_epi32(-65536))
@@ -80,6 +84,14 @@ NK_INLINE vf vf_scale(vf a, vf n) {
 
 NK_INLINE vf vf_exponent(vf a) {
     return vf_sub(_mm256_cvtepi32_ps(_mm256_srli_epi32(_mm256_castps_si256(a), 23)), vf_set(127));
+}
+
+NK_INLINE bool vf_any(vmask m) { return _mm256_movemask_ps(m); }
+
+NK_INLINE vf vf_pick(vf a, vf b, vf at) {
+    __m256i lanes = _mm256_cvttps_epi32(at);
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(a, lanes), _mm256_permutevar8x32_ps(b, lanes),
+                            _mm256_castsi256_ps(_mm256_slli_epi32(lanes, 28)));
 }
 
 NK_INLINE void vf_zip(vf a, vf b, vf *low, vf *high) {

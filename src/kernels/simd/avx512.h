@@ -7,11 +7,11 @@
 #include <immintrin.h>
 
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx512f,avx512dq,avx512vl,fma,bmi2"))),        \
-                             apply_to = function)
+#pragma clang attribute push(                                                                      \
+    __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,fma,bmi2"))), apply_to = function)
 #define NK_SIMD_END _Pragma("clang attribute pop")
 #else
-#pragma GCC target("avx512f,avx512dq,avx512vl,fma,bmi2")
+#pragma GCC target("avx512f,avx512dq,avx512bw,avx512vl,fma,bmi2")
 #define NK_SIMD_END
 #endif
 
@@ -39,6 +39,10 @@ NK_INLINE void vf_store_n(float *p, vf a, int n) {
 
 NK_INLINE vf vf_load_f16(const uint16_t *p) {
     return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)p));
+}
+
+NK_INLINE void vf_store_f16(uint16_t *p, vf a) {
+    _mm256_storeu_si256((void *)p, _mm512_cvtps_ph(a, 8));
 }
 
 NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
@@ -82,6 +86,11 @@ NK_INLINE void vf_store_bf16(void *p, vf a) {
     __m256i halves;
     __asm__("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(a));
     _mm256_storeu_si256(p, halves);
+}
+
+NK_INLINE bool vf_any(vmask m) { return m; }
+NK_INLINE vf vf_pick(vf a, vf b, vf at) {
+    return _mm512_permutex2var_ps(a, _mm512_cvttps_epi32(at), b);
 }
 
 NK_INLINE void vf_zip(vf a, vf b, vf *low, vf *high) {

@@ -22,6 +22,8 @@ NK_INLINE void vf_store_n(float *p, vf a, int n) { (void)n, *p = a; }
 
 NK_INLINE vf vf_load_f16(const uint16_t *p) { return nk_from_f16(*p); }
 
+NK_INLINE void vf_store_f16(uint16_t *p, vf a) { *p = nk_to_f16(a); }
+
 /* The first or the second of each pair. */
 NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
     return nk_float_from_bits((uint32_t)p[half] << 16);
@@ -59,6 +61,11 @@ NK_INLINE vf vf_scale(vf a, vf n) {
 
 /* floor(log2(a)), for a positive normal number. */
 NK_INLINE vf vf_exponent(vf a) { return (float)(nk_float_bits(a) >> 23 & 255) - 127; }
+
+NK_INLINE bool vf_any(vmask m) { return m; }
+
+/* Lane i takes lane at[i] of `a` and then `b`, counted modulo their number. */
+NK_INLINE vf vf_pick(vf a, vf b, vf at) { return (int)at & 1 ? b : a; }
 
 /* Interleaves: a0 b0 a1 b1 ... fills `low`, then `high`. */
 NK_INLINE void vf_zip(vf a, vf b, vf *low, vf *high) { *low = a, *high = b; }

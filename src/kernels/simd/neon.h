@@ -38,6 +38,10 @@ NK_INLINE vf vf_load_f16(const uint16_t *p) {
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
 }
 
+NK_INLINE void vf_store_f16(uint16_t *p, vf a) {
+    vst1_u16(p, vreinterpret_u16_f16(vcvt_f16_f32(a)));
+}
+
 NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
     uint32x4_t pairs = vreinterpretq_u32_u16(vld1q_u16(p));
     return vreinterpretq_f32_u32(half ? vandq_u32(pairs, vdupq_n_u32(0xFFFF0000))
@@ -75,6 +79,15 @@ NK_INLINE vf vf_scale(vf a, vf n) {
 
 NK_INLINE vf vf_exponent(vf a) {
     return vf_sub(vcvtq_f32_u32(vshrq_n_u32(vreinterpretq_u32_f32(a), 23)), vf_set(127));
+}
+
+NK_INLINE bool vf_any(vmask m) { return vmaxvq_u32(m); }
+
+NK_INLINE vf vf_pick(vf a, vf b, vf at) {
+    uint32x4_t bytes = vmlaq_n_u32(vdupq_n_u32(0x03020100),
+                                   vandq_u32(vcvtq_u32_f32(at), vdupq_n_u32(7)), 0x04040404);
+    uint8x16x2_t table = {{vreinterpretq_u8_f32(a), vreinterpretq_u8_f32(b)}};
+    return vreinterpretq_f32_u8(vqtbl2q_u8(table, vreinterpretq_u8_u32(bytes)));
 }
 
 NK_INLINE void vf_zip(vf a, vf b, vf *low, vf *high) {

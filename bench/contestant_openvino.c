@@ -21,7 +21,7 @@ static ov_tensor_t *wrap(const nnkiln_tensor *tensor) {
     return result;
 }
 
-Run start_openvino(const Task *task) {
+Run start_openvino(Task *task) {
     ov_core_t *core;
     ov_compiled_model_t *model;
     char threads[16];
@@ -29,14 +29,14 @@ Run start_openvino(const Task *task) {
     check(ov_core_create(&core));
     // Left alone, it would drop to bf16 on some CPUs.
     check(ov_core_compile_model_from_file(
-        core, task->onnx_path, "CPU", 8, &model, "INFERENCE_PRECISION_HINT", "f32",
+        core, "model.onnx", "CPU", 8, &model, "INFERENCE_PRECISION_HINT", task->precision,
         "PERFORMANCE_HINT", "LATENCY", "NUM_STREAMS", "1", "INFERENCE_NUM_THREADS", threads));
     check(ov_compiled_model_create_infer_request(model, &request));
-    for (int i = 0; i < task->input_count; i++)
-        check(
-            ov_infer_request_set_input_tensor_by_index(request, (size_t)i, wrap(&task->inputs[i])));
-    for (int i = 0; i < task->output_count; i++)
+    for (int i = 0; i < task->inputs.count; i++)
+        check(ov_infer_request_set_input_tensor_by_index(request, (size_t)i,
+                                                         wrap(&task->inputs.tensors[i])));
+    for (int i = 0; i < task->outputs.count; i++)
         check(ov_infer_request_set_output_tensor_by_index(request, (size_t)i,
-                                                          wrap(&task->outputs[i])));
+                                                          wrap(&task->outputs.tensors[i])));
     return run;
 }
