@@ -84,12 +84,17 @@ typedef struct NkIndexing {
     int32_t combine; /* scatter: a function of the old and new values, or zero to replace */
 } NkIndexing;
 
+typedef struct NkAttention {
+    float scale;
+} NkAttention;
+
 typedef union NkAttributes {
     NkWindow window;
     NkResize resize;
     NkLines lines;
     NkCell cell;
     NkIndexing indexing;
+    NkAttention attention;
 } NkAttributes;
 
 static inline int nk_gate_count(const NkCell *cell) {

@@ -42,7 +42,7 @@
     REAL(TANH, 1, vf_tanh(a), tanh(a)) \
     REAL(ERF, 1, vf_erf(a), erf(a)) \
     REAL(SIGMOID, 1, vf_sigmoid(a), 1 / (1 + exp(-a))) \
-    REAL(SILU, 1, vf_gate(a, a), a / (1 + exp(-a))) \
+    REAL(SILU, 1, vf_silu(a), a / (1 + exp(-a))) \
     REAL(GELU, 1, vf_gelu(a), 0.5 * a * erfc(-a * sqrt(0.5))) \
     REAL(GELU_TANH, 1, vf_gelu_tanh(a), \
          a / (1 + exp(-1.5957691216057308 * a * (1 + 0.044715 * a * a)))) \

@@ -28,6 +28,7 @@
     X(softmax)                                                                                     \
     X(normalize)                                                                                   \
     X(recurrent)                                                                                   \
+    X(attention)                                                                                   \
     X(gather)                                                                                      \
     X(scatter)
 

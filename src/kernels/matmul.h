@@ -2,8 +2,7 @@
 #ifndef NK_KERNELS_MATMUL_H
 #define NK_KERNELS_MATMUL_H
 
-#include "kernels/move.h"
-#include "kernels/planes.h"
+#include "kernels/panels.h"
 #include "kernels/product.h"
 
 static void nk_matmul_block(const NkCall *call, ptrdiff_t index, const NkPlane *plane,
@@ -28,20 +27,6 @@ static void nk_matmul_block(const NkCall *call, ptrdiff_t index, const NkPlane *
     nk_multiply(&p);
 }
 
-static void nk_pack_block(const NkCall *call, ptrdiff_t index, NkSpan depth, NkSpan columns,
-                          float *panels) {
-    ptrdiff_t row_stride = nk_inner(call, 2, 1).stride, stride = nk_inner(call, 2, 0).stride;
-    const float *b = (const float *)nk_plane_at(call, 2, index) + depth.begin * row_stride;
-    for (ptrdiff_t at = columns.begin; at < columns.end; at += NK_PANEL) {
-        ptrdiff_t width = nk_min(columns.end - at, NK_PANEL);
-        if (width < NK_PANEL) nk_fill_floats(panels, vf_set(0), nk_length(depth) * NK_PANEL);
-        nk_move(&(NkMove){panels, b + at * stride, nk_length(depth), width, NK_PANEL, 1, row_stride,
-                          stride},
-                sizeof(float));
-        panels += nk_length(depth) * NK_PANEL;
-    }
-}
-
 static NkOutcome nk_matmul_plane(const NkCall *call, const NkWorker *worker, ptrdiff_t index,
                                  const NkRegion *region) {
     const NkPlan *plan = &call->layer->plan;
@@ -55,7 +40,7 @@ static NkOutcome nk_matmul_plane(const NkCall *call, const NkWorker *worker, ptr
         NkSpan columns = {at, nk_min(at + plan->block[1], region->columns.end)}, depth = {0, 0};
         do {
             depth = (NkSpan){depth.end, nk_min(depth.end + plan->block[0], total)};
-            nk_pack_block(call, index, depth, columns, worker->scratch);
+            nk_pack_block(call, 2, index, depth, columns, worker->scratch);
             nk_matmul_block(call, index, &plane, (NkRegion){region->rows, columns}, depth,
                             worker->scratch);
         } while (depth.end < total);

@@ -1,5 +1,6 @@
 #include "kernels/select.h"
 
+#include "kernels/attention_shape.h"
 #include "kernels/planar.h"
 
 const char *nk_kernel_name(int kernel) {
@@ -103,6 +104,22 @@ void nk_select_matmul(NkSelection *s) {
     if (!s->dynamic) block_columns = nk_min(block_columns, nk_max(columns, NK_PANEL));
     s->plan.block[0] = (int32_t)block_depth, s->plan.block[1] = (int32_t)block_columns;
     s->plan.worker_scratch = block_depth * block_columns * (ptrdiff_t)sizeof(float);
+}
+
+void nk_select_attention(NkSelection *s) {
+    ptrdiff_t depth = nk_inner(s->call, 2, 1).size,
+              length = nk_max(nk_inner(s->call, 2, 0).size, 1);
+    ptrdiff_t width = nk_round_up(nk_max(nk_inner(s->call, 0, 0).size, 1), NK_PANEL);
+    ptrdiff_t keys =
+        s->dynamic ? NK_MOST_KEYS : nk_round_up(nk_even_block(length, NK_MOST_KEYS), NK_PANEL);
+    double rows = (double)nk_max(nk_inner(s->call, 0, 1).size, 1);
+    choose(s, NK_KERNEL_attention,
+           (double)length * ((double)(depth + width) * (0.5 + 2 / rows) + 10) / (double)width,
+           true);
+    s->plan.block[0] = (int32_t)keys;
+    s->plan.worker_scratch =
+        ((NK_QUERIES_AT_ONCE + depth + width) * keys + 2 * (ptrdiff_t)NK_MOST_QUERIES) *
+        (ptrdiff_t)sizeof(float);
 }
 
 void nk_select_recurrent(NkSelection *s) {

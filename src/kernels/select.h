@@ -36,6 +36,7 @@ void nk_select_suppress(NkSelection *s);
 void nk_select_softmax(NkSelection *s);
 void nk_select_normalize(NkSelection *s);
 void nk_select_recurrent(NkSelection *s);
+void nk_select_attention(NkSelection *s);
 void nk_select_gather(NkSelection *s);
 void nk_select_scatter(NkSelection *s);
 

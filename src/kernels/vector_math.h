@@ -108,24 +108,35 @@ NK_INLINE vf vf_erf(vf x) {
     return vf_saturating_ratio(x, 4.1f, p, q, 6);
 }
 
-/* a * sigmoid(x) */
-NK_INLINE vf vf_gate(vf a, vf x) { return vf_div(a, vf_add(vf_set(1), vf_exp(vf_neg(x)))); }
-NK_INLINE vf vf_sigmoid(vf x) { return vf_gate(vf_set(1), x); }
+NK_INLINE vf vf_sigmoid(vf x) { return vf_div(vf_set(1), vf_add(vf_set(1), vf_exp(vf_neg(x)))); }
+
+/* 2^x, for x between -250 and 250. */
+NK_INLINE vf vf_exp2(vf x) {
+    static const float fit[] = {1.326471689e-03f, 9.671521156e-03f, 5.550733845e-02f,
+                                2.402224196e-01f, 6.931469775e-01f, 1};
+    vf n = vf_round(x);
+    return vf_scale(vf_polynomial(vf_sub(x, n), fit, 6), n);
+}
+
+/* a / (1 + 2^power). Rounding the power loses digits only where the result is tiny beside `a`. */
+NK_INLINE vf vf_gate(vf a, vf power) {
+    return vf_div(a, vf_add(vf_set(1), vf_exp2(vf_clamp(power, vf_set(-200), vf_set(200)))));
+}
+
+NK_INLINE vf vf_silu(vf x) { return vf_gate(x, vf_mul(x, vf_set(-1.44269504f))); }
 
 /* max(x, 0) - |x| P(X > |x|), since 1 + erf would cancel for negative x. */
 NK_INLINE vf vf_gelu(vf x) {
     static const float log2_tail[] = {
-        -9.664547948e-07f, 4.421495684e-05f,  -8.041202650e-04f, 8.089621426e-03f,
-        -5.330305626e-02f, -4.589238524e-01f, -1.151136958e+00f, -1};
-    static const float minus_exp2[] = {-1.326471689e-03f, -9.671521156e-03f, -5.550733845e-02f,
-                                       -2.402224196e-01f, -6.931469775e-01f, -1};
-    vf size = vf_at_most(vf_abs(x), vf_set(15)), power = vf_polynomial(size, log2_tail, 8);
-    vf n = vf_round(power), tail = vf_scale(vf_polynomial(vf_sub(power, n), minus_exp2, 6), n);
-    return vf_fma(size, tail, vf_at_least(x, vf_set(0)));
+        9.664547948e-07f, 4.421495684e-05f,  8.041202650e-04f, 8.089621426e-03f,
+        5.330305626e-02f, -4.589238524e-01f, 1.151136958e+00f, -1};
+    vf minus_size = vf_at_least(vf_sub(vf_set(0), vf_abs(x)), vf_set(-15));
+    return vf_fma(minus_size, vf_exp2(vf_polynomial(minus_size, log2_tail, 8)),
+                  vf_at_least(x, vf_set(0)));
 }
 
 NK_INLINE vf vf_gelu_tanh(vf x) {
-    return vf_gate(x, vf_mul(x, vf_fma(vf_mul(x, x), vf_set(0.0713548163f), vf_set(1.59576912f))));
+    return vf_gate(x, vf_mul(x, vf_fma(vf_mul(x, x), vf_set(-0.102943240f), vf_set(-2.30220820f))));
 }
 
 NK_INLINE vf vf_hard_swish(vf x) {

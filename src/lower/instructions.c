@@ -94,6 +94,20 @@ static void lower_matmul(NkLowering *l, const NkNode *node, NkValue *operands) {
     emit(l, node, loops);
 }
 
+static void lower_attention(NkLowering *l, const NkNode *node, NkValue *operands) {
+    int rank = node->shape.rank, count = node->input_count + 1;
+    NkValue loops[NK_MAX_OPERANDS];
+    make_last_contiguous(l, &operands[1]);
+    if (!nk_dim_is(nk_size(node->inputs[3], -1), 0)) make_last_contiguous(l, &operands[4]);
+    nk_start_loops(operands, loops, count);
+    nk_append_loops(operands, loops, count, nk_row_major(rank).axes, rank - 2);
+    for (int i = 0; i < count; i++)
+        for (int axis = rank - 2; axis < rank; axis++)
+            nk_append_axis(&loops[i], operands[i].layout.shape.dims[axis],
+                           operands[i].layout.strides[axis]);
+    emit(l, node, loops);
+}
+
 static void lower_spatial(NkLowering *l, const NkNode *node, NkValue *operands) {
     NkRange channels = nk_dim_range(nk_size(node->inputs[0], NK_CHANNELS));
     bool convolves = node->op == NK_OP_conv || node->op == NK_OP_conv_transpose;
@@ -188,6 +202,7 @@ void nk_lower_computation(NkLowering *l, const NkNode *node, NkValue *operands) 
     case NK_OP_cast: lower_elementwise(l, node, operands); break;
     case NK_OP_copy: nk_emit_copy(l, operands[0], operands[1]); break;
     case NK_OP_matmul: lower_matmul(l, node, operands); break;
+    case NK_OP_attention: lower_attention(l, node, operands); break;
     case NK_OP_conv:
     case NK_OP_conv_transpose:
     case NK_OP_pool:

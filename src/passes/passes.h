@@ -17,6 +17,8 @@ void nk_recognize_activations(NkGraph *g);
 void nk_recognize_lookups(NkGraph *g);
 void nk_fold_padding(NkGraph *g);
 void nk_fold_affine(NkGraph *g);
+void nk_recognize_attention(NkGraph *g);
+void nk_gate_weights(NkGraph *g);
 void nk_use_planes(NkGraph *g);
 void nk_fuse_comparisons(NkGraph *g);
 void nk_fuse_elementwise(NkGraph *g);
@@ -24,6 +26,11 @@ void nk_narrow_weights(NkGraph *g, NkElement half);
 
 static inline bool nk_is_map(const NkNode *node, NkFunction function) {
     return node->op == NK_OP_map && node->function == function;
+}
+
+static inline bool nk_is_pointwise(const NkNode *node) {
+    static const NkWindow point = {{1, 1}, {1, 1}, {1, 1}, .groups = 1};
+    return node->op == NK_OP_conv && !memcmp(&node->attributes.window, &point, sizeof point);
 }
 
 static inline bool nk_is_permuted(const NkNode *node) {

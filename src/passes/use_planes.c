@@ -39,11 +39,6 @@ static bool has_planar_kernel(const NkNode *node) {
     return (node->op == NK_OP_pool || depthwise) && nk_suits_planes(window);
 }
 
-static bool is_pointwise(const NkNode *node) {
-    static const NkWindow point = {{1, 1}, {1, 1}, {1, 1}, .groups = 1};
-    return node->op == NK_OP_conv && !memcmp(&node->attributes.window, &point, sizeof point);
-}
-
 static int64_t elements_of(const NkNode *x) { return nk_dim_range(nk_elements(&x->shape)).typical; }
 
 /* The weights become the left of a product, and the planes its right. */
@@ -65,7 +60,7 @@ static NkNode *on_planes(NkGraph *g, const NkNode *node, NkNode *planes) {
 }
 
 static NkNode *use_planes(NkGraph *g, NkNode *node, void *wanted) {
-    if (!has_planar_kernel(node) && !is_pointwise(node)) return NULL;
+    if (!has_planar_kernel(node) && !nk_is_pointwise(node)) return NULL;
     NkNode *x = node->inputs[0];
     bool few = nk_dim_range(nk_size(node, NK_CHANNELS)).high <= FEW_CHANNELS;
     bool single = nk_dim_is(nk_size(x, NK_CHANNELS), 1);
@@ -73,13 +68,13 @@ static NkNode *use_planes(NkGraph *g, NkNode *node, void *wanted) {
          leaves = ((int *)wanted)[node->id] == NK_WIDTH;
     int64_t saved = (arrives ? elements_of(x) : -elements_of(x)) +
                     (leaves || few ? elements_of(node) : -elements_of(node));
-    if (is_pointwise(node)
+    if (nk_is_pointwise(node)
             ? !(arrives && leaves)
             : saved <= 0 || nk_dim_range(nk_size(node, NK_WIDTH)).typical < MIN_WIDTH)
         return NULL;
     NkNode *planes = nk_move_axis(g, x, NK_CHANNELS, 1);
     return nk_move_axis(
-        g, is_pointwise(node) ? mix_planes(g, node, planes) : on_planes(g, node, planes), 1,
+        g, nk_is_pointwise(node) ? mix_planes(g, node, planes) : on_planes(g, node, planes), 1,
         NK_CHANNELS);
 }
 

@@ -61,6 +61,8 @@ static const NkField cell_fields[] = {
 
 static const NkField indexing_fields[] = {INTEGER(NkIndexing, combine, 0, NK_FN_MAX), {0}};
 
+static const NkField attention_fields[] = {FLOAT(NkAttention, scale), {0}};
+
 const NkOpInfo *nk_op_info(int64_t op) {
 #define SCALAR(name, number, pops, pushes)                                                         \
     [number] = {#name, pops, pushes, 0, false, NULL, none_fields, NULL},

@@ -1,4 +1,5 @@
 /* Checks a program's structure, so that the VM can trust its counts, indices and types. */
+#include "kernels/attention_shape.h"
 #include "kernels/planar.h"
 #include "program/program.h"
 
@@ -274,6 +275,13 @@ static void verify_tensor_instruction(const Verifier *v, const NkInstruction *in
     verify_expression(v, instruction);
     if (instruction->op == NK_OP_conv) verify_filter(v, instruction);
     if (nk_is_planar(instruction->op, &instruction->attributes)) verify_planes(v, instruction);
+    for (int i = 0; i < 2 && instruction->op == NK_OP_attention; i++)
+        demand(v,
+               fixed_size(v, instruction, 2 + i, instruction->operands[0].rank - 2 + i) <=
+                   NK_LARGEST_HEAD,
+               "head size");
+    if (instruction->op == NK_OP_attention)
+        fixed_size(v, instruction, 0, instruction->operands[0].rank - 1);
     if (instruction->op == NK_OP_recurrent)
         demand(v,
                fixed_size(v, instruction, 2, 1) ==

@@ -118,6 +118,17 @@ static bool sound_recurrent(const NkCall *call) {
     return true;
 }
 
+static bool sound_attention(const NkCall *call) {
+    int rank = nk_rank(call, 0);
+    ptrdiff_t keys = nk_inner(call, 2, 0).size, masked = nk_inner(call, 4, 0).size;
+    return same_sizes(call, 0, 1, rank - 1) && same_sizes(call, 0, 2, rank - 2) &&
+           same_sizes(call, 0, 3, rank - 2) && same_sizes(call, 0, 4, rank - 1) &&
+           nk_inner(call, 1, 0).size == nk_inner(call, 2, 1).size &&
+           nk_inner(call, 3, 1).size == keys &&
+           nk_inner(call, 3, 0).size == nk_inner(call, 0, 0).size && (!masked || masked == keys) &&
+           contiguous(call, 0) && contiguous(call, 4);
+}
+
 static bool sound_gather(const NkCall *call) {
     for (int i = 0; i < call->layer->operand_count; i++)
         if (!same_sizes(call, i, 2, nk_rank(call, 2))) return false;

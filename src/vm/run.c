@@ -26,6 +26,9 @@ static nnkiln_layer_profile describe_layer(const nnkiln_instance *instance, int 
         profile.multiply_adds = outputs * (double)nk_count(call.axes[2], 3);
     if (instruction->op == NK_OP_matmul)
         profile.multiply_adds = outputs * (double)nk_inner(&call, 1, 0).size;
+    if (instruction->op == NK_OP_attention)
+        profile.multiply_adds = (outputs + (double)nk_count(call.axes[1], nk_rank(&call, 1))) *
+                                (double)nk_inner(&call, 2, 0).size;
     if (instruction->op == NK_OP_recurrent)
         profile.multiply_adds = (double)nk_count(call.axes[1], 3) * (double)call.axes[2][0].size;
     return profile;
