@@ -1,4 +1,4 @@
-"""Export the ten PyTorch models of the benchmark suite to ONNX.
+"""Export the PyTorch models of the benchmarks to ONNX.
 
 Trained weights come from Hugging Face where it has them. The other models get seeded weights,
 with batch-norm statistics from real photographs so that activations keep a realistic range.
@@ -55,11 +55,74 @@ def minilm() -> Export:
     def encode(ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         return encoder(input_ids=ids, attention_mask=mask).last_hidden_state
 
-    wrapper = torch.nn.Module()
-    wrapper.encoder = encoder
-    wrapper.forward = encode
     ids = torch.randint(1000, 20000, (1, 128))
-    return wrapper, {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+    return around(encoder, encode), {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+
+
+def around(inner: torch.nn.Module, forward: Callable[..., torch.Tensor]) -> torch.nn.Module:
+    wrapper = torch.nn.Module()
+    wrapper.inner, wrapper.forward = inner, forward
+    return wrapper
+
+
+def resized(
+    model: torch.nn.Module, photos: torch.Tensor, height: int, width: int, batch: int = 1
+) -> Export:
+    images = torch.nn.functional.interpolate(photos.repeat(batch, 1, 1, 1), (height, width))
+    return seeded(model, images)[0], {"x": images[:batch]}
+
+
+def retinanet() -> torch.nn.Module:
+    detection = torchvision.models.detection
+    backbone = detection.backbone_utils.resnet_fpn_backbone(
+        backbone_name="resnet18",
+        weights=None,
+        norm_layer=torch.nn.BatchNorm2d,
+        returned_layers=[2, 3, 4],
+    )
+    net = detection.RetinaNet(
+        backbone,
+        20,
+        anchor_generator=detection.anchor_utils.AnchorGenerator(((32,),) * 4, ((0.5, 1, 2),) * 4),
+    )
+    return around(
+        net, lambda x: torch.cat(list(net.head(list(net.backbone(x).values())).values()), 2)
+    )
+
+
+def deeplab() -> torch.nn.Module:
+    net = torchvision.models.segmentation.deeplabv3_mobilenet_v3_large(weights_backbone=None)
+    return around(net, lambda x: net(x)["out"])
+
+
+def segformer() -> torch.nn.Module:
+    net = transformers.SegformerForSemanticSegmentation(transformers.SegformerConfig(num_labels=19))
+    return around(net, lambda x: net(x).logits)
+
+
+def speech_encoder() -> Export:
+    config = transformers.Speech2TextConfig(
+        encoder_layers=6, decoder_layers=1, attn_implementation="eager"
+    )
+    net = transformers.Speech2TextModel(config).encoder
+    return seeded(around(net, lambda x: net(x).last_hidden_state), torch.randn(1, 1000, 80))
+
+
+def other_exporters(photos: torch.Tensor) -> dict[str, Callable[[], Export]]:
+    """Models that no kernel was tuned on."""
+    googlenet = torchvision.models.googlenet
+    return {
+        "retinanet": lambda: resized(retinanet(), photos, 320, 320),
+        "deeplab": lambda: resized(deeplab(), photos, 320, 320),
+        "segformer": lambda: resized(segformer(), photos, 256, 256),
+        "speech2text": speech_encoder,
+        "edgenext": lambda: resized(timm.create_model("edgenext_x_small"), photos, 256, 256),
+        "googlenet": lambda: resized(
+            googlenet(aux_logits=False, init_weights=False), photos, 160, 160, 8
+        ),
+        "dla34": lambda: resized(timm.create_model("dla34"), photos, 224, 288),
+        "ghostnet": lambda: resized(timm.create_model("ghostnet_100"), photos, 211, 277),
+    }
 
 
 def exporters(photos: torch.Tensor) -> dict[str, Callable[[], Export]]:
@@ -86,7 +149,8 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.output.mkdir(parents=True, exist_ok=True)
     torch.set_grad_enabled(False)
-    for name, build in exporters(photo_batch(arguments.photos)).items():
+    photos = photo_batch(arguments.photos)
+    for name, build in (exporters(photos) | other_exporters(photos)).items():
         path = arguments.output / f"{name}.onnx"
         if path.exists():
             continue

@@ -55,6 +55,17 @@ PUBLISHED_MODELS = [
 
 SUITE = EXPORTED_MODELS + PUBLISHED_MODELS
 
+OTHER_MODELS = [
+    _exported("RetinaNet-18, 320x320", "retinanet"),
+    _exported("DeepLabV3, 320x320", "deeplab"),
+    _exported("SegFormer-B0, 256x256", "segformer"),
+    _exported("Speech2Text encoder, 10 s", "speech2text"),
+    _exported("EdgeNeXt-XS", "edgenext"),
+    _exported("GoogLeNet, batch 8", "googlenet"),
+    _exported("DLA-34, 224x288", "dla34"),
+    _exported("GhostNet, 211x277", "ghostnet"),
+]
+
 
 def chosen(words: list[str], entries: list[Entry]) -> list[Entry]:
     """A word is part of a name, or an ONNX file. No words choose every entry."""
@@ -81,6 +92,3 @@ def make_feed(entry: Entry, seed: int = 0) -> Feed:
         else:
             feed[port.name] = random.integers(0, 256, shape).astype(dtype)
     return feed
-
-
-OTHER_MODELS: list[Entry] = []

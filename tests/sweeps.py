@@ -284,7 +284,7 @@ def reorder(g):
     for length in (1, 9, 16, 43):
         g.output(g.Concat(g.input(3, length, 1), g.input(3, length, 1), axis=2))
         g.output(g.Expand(g.input(3, 1), [2, 3, length]), g.Tile(g.input(2, length), [2, 3]))
-    for few, length in itertools.product([2, 3, 4], [5, 16, 43]):
+    for few, length in itertools.product([2, 3, 4, 8], [5, 16, 43]):
         g.output(g.Transpose(g.input(few, length)), g.Transpose(g.input(length, few)))
         g.output(g.Slice(g.input(3, few * length), [1], [999], [1], [few]))
     g.output(g.Transpose(g.input(400, 340)))

@@ -5,9 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-enum { ALIGNMENT = 64, BLOCK_BYTES = 32 << 10, HUGE_PAGE = 2 << 20 };
+enum { ALIGNMENT = 64, BLOCK_BYTES = 32 << 10 };
 
 struct NkCleanup {
     void (*release)(void *);
@@ -73,16 +72,11 @@ static size_t gap_to(const void *pointer, size_t alignment) {
 }
 
 static char *new_block(NkContext *context, size_t bytes) {
-    size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : ALIGNMENT;
-    void **block = calloc(1, sizeof(void *) + alignment + bytes);
+    void **block = calloc(1, sizeof(void *) + ALIGNMENT + bytes);
     if (!block) nk_fail(context, NNKILN_OUT_OF_MEMORY, "out of memory for %zu bytes", bytes);
     *block = context->blocks;
     context->blocks = block;
-    char *start = (char *)(block + 1) + gap_to(block + 1, alignment);
-#ifdef MADV_HUGEPAGE
-    if (alignment == HUGE_PAGE) madvise(start, bytes - bytes % HUGE_PAGE, MADV_HUGEPAGE);
-#endif
-    return start;
+    return (char *)(block + 1) + gap_to(block + 1, ALIGNMENT);
 }
 
 void *nk_allocate(NkContext *context, size_t count, size_t size) {

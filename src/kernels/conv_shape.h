@@ -54,7 +54,10 @@ enum { NK_MOST_DOTS = 3 };
 /* Winograd and Toom-Cook multiply this many output channels at a time. */
 enum { NK_WINOGRAD_COLUMNS = 64, NK_TOOM_POINTS = 8 };
 
-/* A tile of 6 takes up to 3 taps. One of 4 takes any number, in pieces of 4 and a last of 5. */
+/* A tile of 6 takes up to 3 taps, and one of 5 takes 4. One of 4 takes any number, in pieces of 4
+ * and a last of 5. */
+NK_INLINE int nk_toom_tile(ptrdiff_t taps) { return taps <= 3 ? 6 : taps == 4 ? 5 : 4; }
+
 NK_INLINE ptrdiff_t nk_toom_pieces(const NkWindow *window, int m) {
     return nk_div_up(window->size[1] - 1, m);
 }

@@ -36,8 +36,8 @@ static void nk_map_run(const NkCall *call, NkNumber values[][NK_RUN], ptrdiff_t 
         NK_CASE(MUL, type, type)                                                                   \
         NK_CASE(MIN, type, type)                                                                   \
         NK_CASE(MAX, type, type)                                                                   \
-        NK_CASE(AND, type, type) NK_CASE(OR, type, type) NK_CASE(XOR, type, type) default          \
-            : return 0;                                                                            \
+        NK_CASE(AND, type, type)                                                                   \
+        NK_CASE(OR, type, type) NK_CASE(XOR, type, type) default : return 0;                       \
     }
 #define NK_COMPARISONS(type)                                                                       \
     if (function == NK_FN_LESS) {                                                                  \

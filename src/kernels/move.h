@@ -29,7 +29,7 @@ NK_INLINE void nk_fill_floats(float *to, vf value, ptrdiff_t count) {
 NK_INLINE void nk_shuffle(vf *vectors, const int count, const int rounds) {
     NK_UNROLL
     for (int round = 0; round < rounds; round++) {
-        vf zipped[NK_LANES + 1];
+        vf zipped[NK_PANEL];
         NK_UNROLL
         for (int i = 0; i < count / 2; i++)
             vf_zip(vectors[i], vectors[i + count / 2], &zipped[2 * i], &zipped[2 * i + 1]);
@@ -87,19 +87,20 @@ NK_INLINE vf nk_pick_of(const vf *v, const int count, vf at) {
 
 NK_INLINE void nk_interleave_some(float *to, const float *from, ptrdiff_t stride, const vf *at,
                                   int pixels, const int count) {
-    vf planes[4];
+    vf planes[8];
     NK_UNROLL
     for (int i = 0; i < count; i++) planes[i] = vf_load_n(from + i * stride, pixels);
+    if (count == 8) nk_shuffle(planes, 8, 3);
     NK_UNROLL
     for (int i = 0; i < count; i++)
         if (pixels * count > i * NK_LANES)
-            vf_store_n(to + i * NK_LANES, nk_pick_of(planes, count, at[i]),
+            vf_store_n(to + i * NK_LANES, count == 8 ? planes[i] : nk_pick_of(planes, count, at[i]),
                        nk_lanes(pixels * count - i * NK_LANES));
 }
 
 /* A few planes become the channels of pixels. */
 NK_INLINE void nk_interleave(NkMove m, const int count) {
-    vf at[4];
+    vf at[8];
     NK_UNROLL
     for (int i = 0; i < count; i++) {
         vf element = vf_add(vf_lane_numbers(), vf_set((float)i * NK_LANES));
@@ -167,6 +168,8 @@ NK_INLINE bool nk_move_vectors(NkMove m) {
             nk_fill_floats(to + i * m.to_row, vf_set(from[i * m.from_row]), m.columns);
     } else if (nk_move_by_few(m, 2) || nk_move_by_few(m, 3) || nk_move_by_few(m, 4)) {
         return true;
+    } else if (NK_LANES > 8 && m.from_row == 1 && m.columns == 8 && m.to_row == 8) {
+        nk_interleave(m, 8);
     } else if (m.from_row == 1 && nk_lanes(m.rows) * nk_lanes(m.columns) > 2 * NK_LANES) {
         nk_transpose(m);
     } else {

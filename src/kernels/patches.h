@@ -6,6 +6,13 @@
 #include "kernels/move.h"
 #include "kernels/product.h"
 
+/* Copies, and fetches what lies `ahead` floats further on. */
+NK_INLINE void nk_stream_floats(float *to, const float *from, ptrdiff_t count, ptrdiff_t ahead) {
+    for (ptrdiff_t i = 0; i < count; i += NK_PANEL)
+        NK_PREFETCH((uintptr_t)(from + i) + (uintptr_t)ahead * sizeof *from);
+    nk_move_floats(to, from, count);
+}
+
 static void nk_stage_row(const NkImage *in, ptrdiff_t y, NkSpan columns, const NkImage *staged,
                          float *to) {
     bool planar = staged->pixel != in->channels;
@@ -22,7 +29,8 @@ static void nk_stage_row(const NkImage *in, ptrdiff_t y, NkSpan columns, const N
     const float *from = nk_image_row(in, y) + inside.begin * in->pixel;
     if (in->pixel == unit)
         for (ptrdiff_t c = 0; c < planes; c++)
-            nk_move_floats(to + c * staged->channel + left, from + c * in->channel, right - left);
+            nk_stream_floats(to + c * staged->channel + left, from + c * in->channel, right - left,
+                             4 * in->row);
     else if (unit == 1)
         nk_move(&(NkMove){to + left, from, planes, right - left, staged->channel, 1, in->channel,
                           in->pixel},

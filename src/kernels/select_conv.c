@@ -142,14 +142,14 @@ static double winograd_cycles(const NkSelection *s, int m) {
 static bool suits_transforms(const NkSelection *s) {
     const NkWindow *w = window_of(s);
     return w->size[1] > 1 && w->stride[1] == 1 && w->dilation[1] == 1 && w->groups == 1 &&
-           s->channels_last && s->constant_weights && s->call->axes[2][2].size >= 8 &&
+           s->channels_last && s->constant_weights && s->call->axes[2][2].size * w->size[0] >= 8 &&
            s->call->axes[2][3].size > 0;
 }
 
 static bool suits_winograd(const NkSelection *s) {
     const NkWindow *w = window_of(s);
     return suits_transforms(s) && w->size[0] == 3 && w->size[1] == 3 && w->stride[0] == 1 &&
-           w->dilation[0] == 1;
+           w->dilation[0] == 1 && s->call->axes[2][2].size >= 8;
 }
 
 static void select_winograd(NkSelection *s, int m) {
@@ -163,7 +163,7 @@ static void select_winograd(NkSelection *s, int m) {
                               nk_winograd_matrix(block, nk_min(outputs, NK_WINOGRAD_COLUMNS)));
 }
 
-static int toom_tile(const NkSelection *s) { return window_of(s)->size[1] <= 3 ? 6 : 4; }
+static int toom_tile(const NkSelection *s) { return nk_toom_tile(window_of(s)->size[1]); }
 
 static ptrdiff_t toom_depth(const NkSelection *s) {
     const NkWindow *w = window_of(s);

@@ -114,6 +114,8 @@ static void nk_toom_block(const NkCall *call, const NkBand *band, NkSpan rows, N
             const float *from = sums + (y - rows.begin) * tiles * p.c_stride;
             if (m == 4)
                 nk_toom_collect_row(call, &plane, region, from, out_matrix, 4);
+            else if (m == 5)
+                nk_toom_collect_row(call, &plane, region, from, out_matrix, 5);
             else
                 nk_toom_collect_row(call, &plane, region, from, out_matrix, 6);
         }

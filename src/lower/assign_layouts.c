@@ -67,6 +67,20 @@ static NkOrder order_of_inputs(const NkLowering *l, const NkNode *node) {
     return best ? nk_order_of(best) : nk_row_major(node->shape.rank);
 }
 
+/* Long tensors that are stacked stay whole, as planes. Interleaving them would write one element at
+ * a time, and leave later layers with vectors that are mostly empty. */
+static NkOrder order_of_concat(const NkLowering *l, const NkNode *concat) {
+    NkOrder order = order_of_inputs(l, concat);
+    bool stacks = nk_innermost(&concat->shape, order) == concat->index &&
+                  nk_dim_range(nk_elements(&concat->inputs[0]->shape)).typical >= 256;
+    for (int i = 0; i < concat->input_count; i++)
+        stacks &= nk_dim_is(nk_size(concat->inputs[i], concat->index), 1);
+    for (int i = order.count - 1; i > 0 && stacks; i--)
+        if (order.axes[i] == concat->index)
+            order.axes[i] = order.axes[i - 1], order.axes[i - 1] = concat->index;
+    return order;
+}
+
 /* For a reshape that must copy: each new axis weighs as much as the fastest old axis within it.
  * A channel shuffle thus keeps its channels innermost. */
 static NkOrder order_after_reshape(const NkLayout *source, const NkShape *shape) {
@@ -111,8 +125,8 @@ static NkLayout natural_layout(const NkLowering *l, const NkNode *node) {
     case NK_OP_reshape: return reshaped_layout(first, &node->shape);
     case NK_OP_map:
     case NK_OP_cast:
-    case NK_OP_copy:
-    case NK_OP_concat: return nk_dense_layout(&node->shape, order_of_inputs(l, node));
+    case NK_OP_copy: return nk_dense_layout(&node->shape, order_of_inputs(l, node));
+    case NK_OP_concat: return nk_dense_layout(&node->shape, order_of_concat(l, node));
     case NK_OP_scatter: return nk_dense_layout(&node->shape, nk_order_of(first));
     case NK_OP_retype: return *first;
     default: return nk_dense_layout(&node->shape, nk_row_major(node->shape.rank));

@@ -3,7 +3,7 @@
 #include "lower/lowering.h"
 
 /* A tensor under the first size stays in cache anyway. A chain's weights and rings must, too. */
-enum { WORTH_STREAMING = 256 << 10, CHAIN_BYTES = 512 << 10, MOST_WEIGHTS = 64 << 10 };
+enum { WORTH_STREAMING = 256 << 10, CHAIN_BYTES = 512 << 10, MOST_WEIGHTS = 96 << 10 };
 /* A tensor of the first size overflows the last cache, which allows the rest to be larger. */
 enum { HUGE_BYTES = 4 << 20, HUGE_ALLOWANCE = 16 };
 /* Rows that each worker computes again, at most. */
@@ -24,12 +24,14 @@ static bool may_link(const NkDraft *draft) {
     return true;
 }
 
-/* A dense window may be packed for Winograd, which makes it larger. */
+/* A dense window may be packed for a transform, which makes it larger. */
 static int64_t weight_bytes(const NkDraft *draft) {
     if (draft->instruction.op != NK_OP_conv) return 0;
     const NkWindow *window = &draft->instruction.attributes.window;
     bool may_grow = window->groups == 1 && window->size[1] > 1 && window->stride[1] == 1;
-    return nk_elements(&draft->operands[2].layout.shape).constant * (may_grow ? 16 : 4);
+    return nk_elements(&draft->operands[2].layout.shape).constant * (!may_grow              ? 4
+                                                                     : window->size[1] == 3 ? 16
+                                                                                            : 8);
 }
 
 static bool is_whole_tensor(const NkValue *value, const NkShape *shape) {

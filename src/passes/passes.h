@@ -19,6 +19,7 @@ void nk_fold_padding(NkGraph *g);
 void nk_fold_affine(NkGraph *g);
 void nk_recognize_attention(NkGraph *g);
 void nk_gate_weights(NkGraph *g);
+void nk_widen_pixels(NkGraph *g);
 void nk_use_planes(NkGraph *g);
 void nk_fuse_comparisons(NkGraph *g);
 void nk_fuse_elementwise(NkGraph *g);

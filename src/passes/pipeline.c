@@ -26,6 +26,7 @@ void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
         RUN(nk_recognize_attention);
         RUN(nk_gate_weights);
         RUN(nk_fold_affine);
+        RUN(nk_widen_pixels);
         RUN(nk_use_planes);
         RUN(nk_sink_views);
         RUN(nk_fuse_comparisons);

@@ -16,6 +16,8 @@ static int64_t row_floats(const NkLayer *layer, int operand, const NkAxis *geome
 
 static int32_t step_of(const NkLayer *layer, const NkAxis *geometry) {
     if (layer->plan.kernel == NK_KERNEL_winograd) return layer->plan.factor;
+    if (layer->plan.kernel == NK_KERNEL_toom_cook && layer->attributes.window.size[0] > 3)
+        return MOST_STEP_ROWS;
     int64_t row =
         nk_size_max(nk_size_mul(row_floats(layer, 1, geometry), layer->attributes.window.stride[0]),
                     row_floats(layer, 0, geometry));
