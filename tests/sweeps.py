@@ -97,6 +97,9 @@ def conv(g):
 def winograd(g):
     for size in itertools.product([1, 4, 7, 8, 14], [3, 8, 13, 30]):
         add_conv(g, pick(g, 16, 24, 35, 64), pick(g, 9, 16, 33, 64, 100, 150), (3, 3), size)
+    for batch, outputs in [(5, 200), (6, 24)]:
+        y = g.Conv(image(g, 32, 7, 9, batch), g.normal(outputs, 32, 3, 3, scale=0.06), pads=[1] * 4)
+        finish(g, y, (batch, outputs, 7, 9))
 
 
 @family
@@ -105,6 +108,87 @@ def toom_cook(g):
         for size in [(kernel[0], 530), (12, 47)]:
             channels = pick(g, 24, 35, 64), pick(g, 33, 64, 100, 150)
             add_conv(g, *channels, kernel, size, 1, (pick(g, 1, 2), 1))
+
+
+@family
+def by_tap(g):
+    for dilation, size in itertools.product([3, 7, 12], [(8, 13), (14, 9), (3, 4), (13, 15)]):
+        channels, strides = (pick(g, 40, 64), pick(g, 17, 48, 100)), pick(g, (1, 1), (1, 1), (2, 1))
+        weights = g.normal(channels[1], channels[0], 3, 3, scale=0.05)
+        window = {"dilations": [dilation] * 2, "pads": [dilation] * 4, "strides": strides}
+        finish(
+            g,
+            g.Conv(
+                image(g, channels[0], *size, pick(g, 1, 2)),
+                weights,
+                g.normal(channels[1]),
+                **window,
+            ),
+        )
+
+
+@family
+def attention(g):
+    for queries, keys in itertools.product([1, 7, 30], [1, 16, 37, 300, 530]):
+        heads, depth, width = pick(g, 1, 3), pick(g, 5, 32), pick(g, 7, 16, 80)
+        k = g.Transpose(g.input(2, keys, heads, depth), perm=[0, 2, 3, 1])
+        scores = pick(g, g.Mul, g.Div)(
+            g.MatMul(g.Mul(g.input(2, heads, queries, depth), 0.5), k), 0.7
+        )
+        shape = pick(g, None, (keys,), (2, 1, queries, keys), (queries, 1))
+        if shape:
+            mask = g.normal(*shape)
+            mask[..., : shape[-1] * 2 // 3] = -np.inf
+            scores = g.Add(g.input(value=mask), scores)
+        finish(g, g.MatMul(g.Softmax(scores), g.input(pick(g, 1, 2), heads, keys, width)))
+    g.output(g.MatMul(g.Softmax(g.MatMul(g.input(1100, 8), g.input(8, 270))), g.input(270, 9)))
+
+
+@family
+def rewrites(g):
+    """Convolutions that passes turn into others."""
+    for kernel, stride, inputs, outputs in [
+        (7, 2, 3, 64),
+        (39, 1, 8, 8),
+        (5, 2, 16, 32),
+        (9, 1, 5, 16),
+        (11, 3, 4, 40),
+    ]:
+        add_conv(
+            g,
+            inputs,
+            outputs,
+            (7, kernel),
+            (16, 128 * stride + kernel - stride),
+            1,
+            (2, stride),
+            pads=[3, 0, 2, 0],
+        )
+        add_conv(
+            g,
+            inputs,
+            outputs,
+            (7, kernel),
+            (16, 128 * stride),
+            1,
+            (2, stride),
+            pads=[3, kernel // 2] * 2,
+        )
+    for dilation, size in [(2, (8, 12)), (3, (14, 17))]:
+        add_conv(g, 32, 40, (3, 3), size, dilations=[dilation] * 2, pads=[dilation] * 4)
+    for size, stride, dilation in itertools.product([(1, 1), (2, 1), (3, 2)], [1, 2], [1, 4]):
+        window = {"pads": [2 * dilation] * 4, "strides": [stride] * 2, "dilations": [dilation] * 2}
+        group = pick(g, 1, 6)
+        g.output(g.Conv(image(g, 6, *size), g.normal(6, 6 // group, 5, 5), group=group, **window))
+    for mode in ("nearest", "linear", "cubic"):
+        larger = g.Resize(image(g, 40, 5, 6, 2), "", [1.0, 1.0, 2.0, 2.0], mode=mode)
+        joined = g.Concat(image(g, 7, 10, 12, 2), larger, axis=1)
+        finish(g, g.Conv(joined, g.normal(24, 47, 1, 1), g.normal(24)))
+        larger = g.Resize(image(g, 40, 5, 6), "", [1.0, 1.0, 3.0, 2.0], mode=mode)
+        finish(g, g.Conv(larger, g.normal(9, 40, 1, 1), g.normal(9)))
+    for batch in (1, 3):
+        gated = g.Mul(g.input(batch, 21, 1, 1), image(g, 21, 9, 11, batch))
+        finish(g, g.Conv(gated, g.normal(12, 21, 1, 1), g.normal(12)), (batch, 12, 9, 11))
 
 
 @family
@@ -156,6 +240,8 @@ def depthwise(g):
             (stride, stride),
             dilations,
         )
+    for kernel, dilation in itertools.product([3, 5], [2, 3]):
+        add_conv(g, 20, 20, (3, kernel), (6, 23), 20, dilations=(1, dilation))
     for multiplier, channels in itertools.product([2, 3, 4, 5, 8, 19, 32, 40], [2, 21]):
         stride = pick(g, 1, 2)
         add_conv(g, channels, channels * multiplier, (3, 3), (7, 50), channels, (stride, stride))

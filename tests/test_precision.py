@@ -15,7 +15,16 @@ from graphs import Graph, assert_close, heavy_product
 from test_kernels import TARGETS, run_module
 
 HALVES = ["bf16", "f16"]
-FAMILIES = ["matmul", "conv", "conv_transpose", "recurrent", "depthwise", "winograd", "toom_cook"]
+FAMILIES = [
+    "matmul",
+    "conv",
+    "conv_transpose",
+    "recurrent",
+    "depthwise",
+    "winograd",
+    "toom_cook",
+    "by_tap",
+]
 
 
 def rounded(x):

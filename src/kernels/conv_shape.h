@@ -46,6 +46,16 @@ NK_INLINE ptrdiff_t nk_conv_rows(const NkCall *call, const NkConvShape *shape, p
     return 1 + nk_max(floats - one, 0) / nk_max(nk_conv_floats(call, shape, 2, pixels) - one, 1);
 }
 
+/* The outputs along an axis for which a tap falls inside the image. */
+NK_INLINE NkSpan nk_tap_outputs(const NkCall *call, int axis, ptrdiff_t tap) {
+    const NkWindow *window = &call->layer->attributes.window;
+    ptrdiff_t start = tap * window->dilation[axis] - nk_padding(call, axis).begin,
+              stride = window->stride[axis];
+    ptrdiff_t end = nk_min(nk_div_up(nk_max(nk_extent(call, 1, axis, 0) - start, 0), stride),
+                           nk_extent(call, 0, axis, 0));
+    return (NkSpan){nk_min(nk_div_up(nk_max(-start, 0), stride), end), end};
+}
+
 /* The most output channels that dot products serve. */
 enum { NK_MOST_DOTS = 3 };
 

@@ -95,7 +95,7 @@ NK_INLINE void nk_depthwise_tiles(const NkDepthwiseRow *row, const int width, co
     }
 }
 
-NK_SHARED void nk_depthwise_row(const NkDepthwiseRow *row) {
+NK_SHARED void nk_depthwise_line(const NkDepthwiseRow *row) {
     switch (row->dilation == 1 && row->stride <= 2 && row->width < 8 ? row->width * 10 + row->stride
                                                                      : 0) {
     case 31: nk_depthwise_tiles(row, 3, 1); break;
@@ -104,6 +104,26 @@ NK_SHARED void nk_depthwise_row(const NkDepthwiseRow *row) {
     case 52: nk_depthwise_tiles(row, 5, 2); break;
     case 71: nk_depthwise_tiles(row, 7, 1); break;
     default: nk_depthwise_tiles(row, 0, 1); break;
+    }
+}
+
+/* With a dilation, each phase of the row is a plain row of its own. */
+NK_INLINE void nk_depthwise_row(const NkDepthwiseRow *row) {
+    const ptrdiff_t step = row->dilation;
+    if (step == 1 || row->stride > 1 || row->out_width < 4 * step || row->in_width < step) {
+        nk_depthwise_line(row);
+        return;
+    }
+    NkDepthwiseRow part = *row;
+    part.dilation = 1, part.in_pixel *= step, part.out_pixel *= step;
+    for (ptrdiff_t phase = 0; phase < step; phase++) {
+        ptrdiff_t first = ((phase - row->left) % step + step) % step;
+        for (ptrdiff_t i = 0; i < row->height; i++) part.in[i] = row->in[i] + first * row->in_pixel;
+        part.out = row->out + phase * row->out_pixel,
+        part.left = (first - phase + row->left) / step;
+        part.in_width = nk_div_up(row->in_width - first, step),
+        part.out_width = nk_div_up(row->out_width - phase, step);
+        nk_depthwise_line(&part);
     }
 }
 

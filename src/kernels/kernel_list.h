@@ -12,6 +12,7 @@
     X(matmul_scalar)                                                                               \
     X(conv)                                                                                        \
     X(dots)                                                                                        \
+    X(by_tap)                                                                                      \
     X(winograd)                                                                                    \
     X(toom_cook)                                                                                   \
     X(depthwise)                                                                                   \

@@ -98,6 +98,26 @@ NK_INLINE vf nk_fold_block(const NkLineGroup *g, int line, ptrdiff_t i, const in
     return nk_combine(kind, even, odd);
 }
 
+/* Each round halves the number of vectors, until one holds the total of every line. */
+NK_INLINE void nk_fold_lanes(const NkReduction kind, NkPerLine *totals) {
+    const int together = (int)nk_min(NK_LANES, NK_LINES_AT_ONCE);
+    NK_UNROLL
+    for (int first = 0; first < NK_LINES_AT_ONCE; first += together) {
+        vf *v = totals->of + first, low, high;
+        NK_UNROLL
+        for (int round = 1; round <= NK_LOG2_LANES; round++) {
+            const int half = together >> round;
+            NK_UNROLL
+            for (int i = 0; i < nk_max(half, 1); i++)
+                vf_zip(v[i], v[i + half], &low, &high), v[i] = nk_combine(kind, low, high);
+        }
+        const vf all = v[0];
+        NK_UNROLL
+        for (int i = 0; i < together; i++)
+            v[i] = vf_pick(all, all, vf_set((float)(i * (NK_LANES / together))));
+    }
+}
+
 NK_INLINE void nk_fold_rows(NkLineGroup g, const NkReduction kind, const NkSummand summand,
                             const NkPerLine *centres, NkPerLine *totals) {
     g.along_row = true, g.in_step = g.out_step = NK_LANES;
@@ -111,14 +131,8 @@ NK_INLINE void nk_fold_rows(NkLineGroup g, const NkReduction kind, const NkSumma
                                nk_fold_block(&g, line, i, NK_LANES, kind, summand, centres));
         totals->of[line] = total;
     }
-    for (int line = 0; line < g.count; line++) {
-        NK_UNROLL
-        for (int round = 0; round < NK_LOG2_LANES; round++) {
-            vf low, high;
-            vf_zip(totals->of[line], totals->of[line], &low, &high);
-            totals->of[line] = nk_combine(kind, low, high);
-        }
-    }
+    for (int line = g.count; line < NK_LINES_AT_ONCE; line++) totals->of[line] = nk_identity(kind);
+    nk_fold_lanes(kind, totals);
 }
 
 /* All the lines advance together, which reads each row in one piece. */
@@ -204,14 +218,20 @@ NK_INLINE NkOutcome nk_for_lines(const NkCall *call, ptrdiff_t index, const NkRe
     ptrdiff_t together = length <= NK_GROUP_FLOATS / NK_LINES_AT_ONCE
                              ? NK_LINES_AT_ONCE
                              : nk_div_up(NK_GROUP_FLOATS, length);
-    for (ptrdiff_t row = region->rows.begin; row < region->rows.end; row += together) {
+    for (ptrdiff_t row = region->rows.begin, finished = row; row < region->rows.end;
+         row += together) {
         NkRegion done = {{row, nk_min(row + together, region->rows.end)}, region->columns};
         task(attributes,
              &(NkLineGroup){in + row * rows.stride, plane.data[0] + row * plane.stride[0] * wide,
                             rows.stride, plane.stride[0], NK_LANES, NK_LANES, length / NK_LANES,
                             length, (int)nk_length(done.rows), NK_LANES, (int)(length % NK_LANES),
                             true});
-        if (call->layer->plan.expression) call->evaluate(call, &plane, &done);
+        if (!call->layer->plan.expression ||
+            (done.rows.end < region->rows.end &&
+             (done.rows.end - finished) * length < NK_GROUP_FLOATS))
+            continue;
+        done.rows.begin = finished, finished = done.rows.end;
+        call->evaluate(call, &plane, &done);
     }
     return NK_DONE;
 }

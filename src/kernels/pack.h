@@ -72,6 +72,14 @@ static inline void nk_pack_dots(const NkCall *call, float *to) {
                 *to++ = *nk_filter_at(call, tap / axes[1].size, tap % axes[1].size, i, output);
 }
 
+static inline void nk_pack_by_tap(const NkCall *call, float *to) {
+    const NkAxis *axes = call->axes[2];
+    to = nk_pack_panels(to, nk_bias_at(call, 0), (NkAxis){1, 0}, call->axes[3][0]);
+    for (ptrdiff_t tap = 0; tap < nk_count(axes, 2); tap++)
+        to = nk_pack_panels(to, nk_filter_at(call, tap / axes[1].size, tap % axes[1].size, 0, 0),
+                            axes[2], axes[3]);
+}
+
 static inline void nk_pack_depthwise(const NkCall *call, float *to) {
     const NkAxis *axes = call->axes[2];
     for (ptrdiff_t at = 0; at < axes[3].size; at += NK_PANEL) {
@@ -184,6 +192,7 @@ NK_SHARED void nk_pack(const NkCall *call, float *to) {
     case NK_KERNEL_conv:
         (call->layer->plan.factor > 1 ? nk_pack_folded : nk_pack_conv)(call, to);
         break;
+    case NK_KERNEL_by_tap: nk_pack_by_tap(call, to); break;
     case NK_KERNEL_dots: nk_pack_dots(call, to); break;
     case NK_KERNEL_slide_planes:
     case NK_KERNEL_depthwise: nk_pack_depthwise(call, to); break;

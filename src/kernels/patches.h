@@ -45,7 +45,10 @@ static NkImage nk_patches(const NkImage *in, NkSpan rows, NkSpan columns, float 
     NkImage patches = *in;
     bool inside =
         rows.begin >= 0 && rows.end <= in->height && columns.begin >= 0 && columns.end <= in->width;
-    if (inside && !nk_wraps(in, rows)) {
+    // Planes are too many streams for the hardware to fetch ahead, unless they are small.
+    bool scattered =
+        in->channel != 1 && in->channels > 1 && in->channel * in->channels >= NK_BEYOND_CACHE;
+    if (inside && !scattered && !nk_wraps(in, rows)) {
         patches.data = nk_image_row(in, rows.begin) + columns.begin * in->pixel;
         return patches;
     }

@@ -36,7 +36,8 @@ static ptrdiff_t adjacent_inputs(const NkSelection *s) {
     return s->channels_last ? s->call->axes[2][2].size : 1;
 }
 
-static double direct_cycles(const NkSelection *s, ptrdiff_t fold) {
+/* For one image, with a share of its multiplications. */
+static double direct_cycles(const NkSelection *s, ptrdiff_t fold, double share) {
     NkConvShape shape = nk_conv_shape(s->call, fold);
     double rows =
         (double)output_size(s, NK_HEIGHT) * (double)nk_div_up(output_size(s, NK_WIDTH), fold);
@@ -48,21 +49,21 @@ static double direct_cycles(const NkSelection *s, ptrdiff_t fold) {
         multiplying = multiplying / 2 + rows * (double)shape.depth / NK_PANEL;
     double loading =
         weight_bytes(s) * (double)shape.depth * (double)shape.columns / COLD_BYTES_PER_CYCLE;
-    return window_of(s)->groups * overlapped(multiplying, fold > 1 ? loading / 2 : loading);
+    return window_of(s)->groups * overlapped(multiplying * share, fold > 1 ? loading / 2 : loading);
 }
 
 static ptrdiff_t best_fold(const NkSelection *s) {
     ptrdiff_t best = 1, outputs = nk_max(s->call->axes[2][3].size, 1);
     if (window_of(s)->groups > 1 || window_of(s)->dilation[1] > 1 || !s->constant_weights) return 1;
     for (ptrdiff_t fold = 2; fold * outputs <= 3 * (ptrdiff_t)nk_target_lanes(s->target); fold++)
-        if (direct_cycles(s, fold) < direct_cycles(s, best)) best = fold;
+        if (direct_cycles(s, fold, 1) < direct_cycles(s, best, 1)) best = fold;
     return best;
 }
 
 static bool needs_staging(const NkSelection *s) {
     const NkWindow *w = window_of(s);
     return s->plan.factor > 1 || w->padding || w->before[0] > 0 || w->before[1] > 0 ||
-           w->after[0] > 0 || w->after[1] > 0 || s->ring_input;
+           w->after[0] > 0 || w->after[1] > 0 || s->ring_input || !s->channels_last;
 }
 
 /* Blocks are small enough for L1 when the weights are, because reading those again is then free. */
@@ -109,16 +110,49 @@ static void select_dots(NkSelection *s) {
     s->plan.kernel = NK_KERNEL_dots, s->packed_floats = NK_PANEL + nk_count(s->call->axes[2], 4);
 }
 
+static bool suits_by_tap(const NkSelection *s) {
+    return window_of(s)->groups == 1 && s->channels_last && !s->ring_input &&
+           nk_count(s->call->axes[2], 2) > 1 && nk_count(s->call->axes[2], 2) <= 256 &&
+           s->call->axes[2][2].size >= NK_PANEL && s->call->axes[2][3].size >= NK_PANEL;
+}
+
+static double by_tap_cycles(const NkSelection *s) {
+    double share = 1;
+    for (int axis = 0; axis < 2; axis++) {
+        ptrdiff_t inside = 0;
+        for (int tap = 0; tap < window_of(s)->size[axis]; tap++)
+            inside += nk_length(nk_tap_outputs(s->call, axis, tap));
+        share *=
+            (double)inside / window_of(s)->size[axis] / (double)output_size(s, NK_HEIGHT + axis);
+    }
+    return direct_cycles(s, 1, share * (1.1 + 12.0 / (double)s->call->axes[2][2].size));
+}
+
+static void select_by_tap(NkSelection *s) {
+    const NkAxis *filter = s->call->axes[2];
+    ptrdiff_t outputs = nk_round_up(filter[3].size, NK_PANEL),
+              pixels = nk_max(s->target->cache_bytes / 8 / outputs, 32);
+    if (!s->dynamic) pixels = nk_min(pixels, output_size(s, NK_HEIGHT) * output_size(s, NK_WIDTH));
+    s->plan.kernel = NK_KERNEL_by_tap, s->plan.block[0] = (int32_t)pixels,
+    s->plan.biases = (int32_t)outputs;
+    s->plan.worker_scratch = pixels * outputs * (ptrdiff_t)sizeof(float);
+    s->packed_floats = outputs * (1 + nk_count(filter, 3));
+    nk_select_weights(s, pixels, filter[2].size, filter[2].size);
+}
+
 static ptrdiff_t winograd_tiles(const NkSelection *s, int m) {
     return nk_div_up(output_size(s, NK_HEIGHT), m) * nk_div_up(output_size(s, NK_WIDTH), m);
 }
 
+/* A block stays in cache, unless the weights do not: each block reads them all again. */
 static ptrdiff_t winograd_block(const NkSelection *s, int m) {
     const NkAxis *filter = s->call->axes[2];
-    ptrdiff_t tile_bytes = (ptrdiff_t)4 * (m + 2) * (m + 2) *
-                           (filter[2].size + nk_min(filter[3].size, NK_WINOGRAD_COLUMNS));
+    ptrdiff_t point_bytes = (ptrdiff_t)4 * (m + 2) * (m + 2);
+    ptrdiff_t tile_bytes =
+        point_bytes * (filter[2].size + nk_min(filter[3].size, NK_WINOGRAD_COLUMNS));
     ptrdiff_t block = nk_min(nk_max(s->target->cache_bytes * 3 / 4 / tile_bytes / 8 * 8, 16), 32);
-    return s->dynamic ? block : nk_min(block, winograd_tiles(s, m));
+    if (point_bytes * filter[2].size * filter[3].size > 4 * s->target->cache_bytes) block = 40;
+    return s->dynamic ? block : nk_min(winograd_tiles(s, m) * output_size(s, NK_BATCH_AXIS), block);
 }
 
 /* Of a convolution through transforms, where each point of each tile is one row of a product. */
@@ -135,8 +169,11 @@ static double transformed_cycles(const NkSelection *s, double points, double til
 }
 
 static double winograd_cycles(const NkSelection *s, int m) {
-    return transformed_cycles(s, (m + 2) * (m + 2), (double)winograd_tiles(s, m),
-                              s->call->axes[2][2].size);
+    double images =
+        (double)nk_min(output_size(s, NK_BATCH_AXIS), nk_div_up(32, winograd_tiles(s, m)));
+    return transformed_cycles(s, (m + 2) * (m + 2), (double)winograd_tiles(s, m) * images,
+                              s->call->axes[2][2].size) /
+           images;
 }
 
 static bool suits_transforms(const NkSelection *s) {
@@ -230,12 +267,15 @@ void nk_select_conv(NkSelection *s) {
         return;
     }
     ptrdiff_t fold = best_fold(s);
-    double cycles = direct_cycles(s, fold);
+    double cycles = direct_cycles(s, fold, 1);
     int tile = 0;
     for (int m = 2; m <= 4 && suits_winograd(s); m += 2)
         if (winograd_cycles(s, m) < cycles) cycles = winograd_cycles(s, m), tile = m;
     if (suits_dots(s) && dots_cycles(s) < cycles)
         cycles = dots_cycles(s), select_dots(s);
+    else if (suits_by_tap(s) && by_tap_cycles(s) < cycles &&
+             !(suits_transforms(s) && toom_cycles(s) < by_tap_cycles(s)))
+        cycles = by_tap_cycles(s), select_by_tap(s);
     else if (suits_transforms(s) && toom_cycles(s) < cycles)
         cycles = toom_cycles(s), select_toom_cook(s);
     else if (tile)
@@ -245,7 +285,7 @@ void nk_select_conv(NkSelection *s) {
     if (s->plan.kernel == NK_KERNEL_conv) {
         nk_select_weights(s, output_pixels(s), nk_conv_shape(s->call, fold).depth,
                           adjacent_inputs(s));
-    } else if (s->plan.kernel != NK_KERNEL_dots) {
+    } else if (s->plan.kernel == NK_KERNEL_winograd || s->plan.kernel == NK_KERNEL_toom_cook) {
         s->plan.biases = (int32_t)nk_round_up(s->call->axes[2][3].size, NK_PANEL);
         nk_select_transformed_weights(s);
     }

@@ -44,8 +44,8 @@ NK_INLINE void nk_feed_windows(vf *sums, const int count, vf x, const int j, con
 }
 
 /* A NaN in either argument gives NaN. */
-NK_INLINE vf vf_max(vf a, vf b) { return vf_select(vf_equal(b, b), vf_at_least(a, b), b); }
-NK_INLINE vf vf_min(vf a, vf b) { return vf_select(vf_equal(b, b), vf_at_most(a, b), b); }
+NK_INLINE vf vf_max(vf a, vf b) { return vf_select(vf_equal(a, a), vf_at_least(b, a), a); }
+NK_INLINE vf vf_min(vf a, vf b) { return vf_select(vf_equal(a, a), vf_at_most(b, a), a); }
 
 NK_INLINE vf vf_lane_numbers(void) {
     static const float lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};

@@ -155,17 +155,32 @@ NK_INLINE void nk_collect_tile(const NkCall *call, const NkBand *band, ptrdiff_t
         nk_finish_pixels(call, band, y + i, (NkSpan){x, x + out.width}, channels);
 }
 
-NK_INLINE void nk_winograd_block(const NkCall *call, const NkBand *band, NkSpan tiles,
+/* Tiles are numbered on through the images that follow the band's. Returns the number within one.
+ */
+NK_INLINE ptrdiff_t nk_find_tile(const NkCall *call, const NkBand *first, NkBand *band,
+                                 ptrdiff_t tile, ptrdiff_t in_image) {
+    ptrdiff_t image = first->image + (tile < in_image ? 0 : tile / in_image);
+    if (image != band->image)
+        band->image = image, band->in = nk_image(call, 1, image),
+        band->out = nk_image(call, 0, image);
+    return tile - (image - first->image) * in_image;
+}
+
+NK_INLINE void nk_winograd_block(const NkCall *call, const NkBand *first, NkSpan tiles,
                                  const int m) {
     const int points = (m + 2) * (m + 2);
-    ptrdiff_t across = nk_div_up(band->out.width, m), count = nk_length(tiles);
+    NkBand current = *first, *band = &current;
+    ptrdiff_t across = nk_div_up(band->out.width, m), count = nk_length(tiles),
+              in_image = across * nk_div_up(nk_length(band->rows), m);
     ptrdiff_t inputs = band->in.channels, row = nk_round_up(inputs, NK_PANEL);
     ptrdiff_t in_matrix = nk_winograd_matrix(count, inputs), left = nk_padding(call, 1).begin;
     NkSpan needed = nk_window_input(call, 0, band->rows);
     float *spread = band->scratch, *sums = spread + points * in_matrix;
-    for (ptrdiff_t t = tiles.begin; t < tiles.end; t++)
+    for (ptrdiff_t i = 0; i < count; i++) {
+        ptrdiff_t t = nk_find_tile(call, first, band, tiles.begin + i, in_image);
         nk_spread_tile(&band->in, needed, needed.begin + t / across * m, t % across * m - left,
-                       spread + (t - tiles.begin) * row, in_matrix, m);
+                       spread + i * row, in_matrix, m);
+    }
     for (ptrdiff_t c = band->channels.begin; c < band->channels.end; c += NK_WINOGRAD_COLUMNS) {
         NkSpan channels = {c, nk_min(c + NK_WINOGRAD_COLUMNS, band->channels.end)};
         ptrdiff_t columns = nk_round_up(nk_length(channels), NK_PANEL);
@@ -177,15 +192,17 @@ NK_INLINE void nk_winograd_block(const NkCall *call, const NkBand *band, NkSpan 
             nk_product_reads(&p, call, (c * points + i * columns) * inputs);
             nk_multiply(&p);
         }
-        for (ptrdiff_t t = tiles.begin; t < tiles.end; t++)
+        for (ptrdiff_t i = 0; i < count; i++) {
+            ptrdiff_t t = nk_find_tile(call, first, band, tiles.begin + i, in_image);
             nk_collect_tile(call, band, band->rows.begin + t / across * m, t % across * m, channels,
-                            sums + (t - tiles.begin) * columns, out_matrix, m);
+                            sums + i * columns, out_matrix, m);
+        }
     }
 }
 
-static void nk_winograd_band(const NkCall *call, const NkBand *band) {
+static void nk_winograd_images(const NkCall *call, const NkBand *band, ptrdiff_t images) {
     int m = call->layer->plan.factor;
-    ptrdiff_t total = nk_div_up(nk_length(band->rows), m) * nk_div_up(band->out.width, m);
+    ptrdiff_t total = images * nk_div_up(nk_length(band->rows), m) * nk_div_up(band->out.width, m);
     ptrdiff_t block = nk_even_block(total, call->layer->plan.block[0]);
     for (ptrdiff_t t = 0; t < total; t += block) {
         NkSpan tiles = {t, nk_min(t + block, total)};
@@ -196,12 +213,31 @@ static void nk_winograd_band(const NkCall *call, const NkBand *band) {
     }
 }
 
+static void nk_winograd_band(const NkCall *call, const NkBand *band) {
+    nk_winograd_images(call, band, 1);
+}
+
 static NkOutcome nk_run_winograd(const NkCall *call, const NkWorker *worker) {
     const NkAxis *out = call->axes[0];
     int m = call->layer->plan.factor;
     ptrdiff_t tiles = nk_count(out, 3) / m / m, channels = out[NK_CHANNELS].size;
     bool by_channel = tiles < 32 * (ptrdiff_t)worker->count &&
                       channels >= (ptrdiff_t)NK_WINOGRAD_COLUMNS * worker->count;
+    if (!worker->band && out[NK_BATCH_AXIS].size > 1 &&
+        (by_channel || out[NK_BATCH_AXIS].size % worker->count == 0)) {
+        NkSpan images = {0, out[NK_BATCH_AXIS].size}, part = {0, channels};
+        if (by_channel)
+            part = nk_share(worker, channels, NK_WINOGRAD_COLUMNS);
+        else
+            images = nk_share(worker, images.end, 1);
+        NkBand band = {nk_image(call, 1, images.begin),
+                       nk_image(call, 0, images.begin),
+                       images.begin,
+                       {0, out[NK_HEIGHT].size},
+                       part,
+                       worker->scratch};
+        return nk_winograd_images(call, &band, nk_length(images)), NK_DONE;
+    }
     return nk_for_bands(call, worker, m, by_channel ? NK_WINOGRAD_COLUMNS : 0, nk_winograd_band);
 }
 

@@ -24,6 +24,9 @@ void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
     if (!options->unoptimized) {
         nk_simplify(g, options);
         RUN(nk_recognize_attention);
+        RUN(nk_crop_filters);
+        RUN(nk_split_dilation);
+        RUN(nk_mix_before_resizing);
         RUN(nk_gate_weights);
         RUN(nk_fold_affine);
         RUN(nk_widen_pixels);

@@ -4,7 +4,7 @@
 #include "kernels/conv_shape.h"
 #include "passes/passes.h"
 
-enum { ENOUGH_OUTPUTS = 32, MIN_WIDTH = 32, MIN_DEPTH = 32, MOST_INPUTS = 256 };
+enum { ENOUGH_OUTPUTS = 32, MIN_WIDTH = 32, MIN_DEPTH = 32, MIN_PIXELS = 192 };
 
 /* `fold` output pixels become one, and so do `fold * stride` input pixels. */
 typedef struct Widening {
@@ -66,7 +66,8 @@ static NkNode *widen(NkGraph *g, NkNode *node, void *state) {
     if (!fold || width < MIN_WIDTH * fold || fold * outputs < NK_PANEL) return NULL;
     Widening w = widening_by(window, fold);
     int64_t channels = inputs * w.pixels;
-    bool pays = w.pixels > 1 && channels <= MOST_INPUTS &&
+    bool pays = w.pixels > 1 &&
+                nk_dim_range(nk_size(node, NK_HEIGHT)).typical * width / fold >= MIN_PIXELS &&
                 window->size[0] * channels >= MIN_DEPTH &&
                 share_of_multiplications(window, w) < 0.65;
     return pays ? widened(g, node, w) : NULL;
