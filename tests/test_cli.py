@@ -183,6 +183,10 @@ def test_bench():
     assert 0 < result["min_ms"] <= result["median_ms"] <= result["p90_ms"]
     (stem,) = (layer for layer in result["layers"] if layer["kernel"] == "conv")
     assert "stem" in stem["name"] and stem["multiply_adds"] == 2 * 8 * 8 * 8 * 27
+    assert stem["bytes"] >= 4 * (2 * 8 * 8 * (3 + 8) + 8 * 27)
+    flops = 2 * stem["multiply_adds"] / (stem["ms"] / 1e3)
+    assert stem["of_compute_limit"] == pytest.approx(flops / result["limits"]["flops"])
+    assert stem["of_memory_limit"] > 0 and result["limits"]["reads"][0]["bytes_per_second"] > 0
 
 
 def test_bench_on_given_inputs():

@@ -19,7 +19,7 @@ typedef struct nnkiln_value nnkiln_value;
 nnkiln_builder *nnkiln_builder_create(void);
 nnkiln_status nnkiln_builder_status(const nnkiln_builder *builder, nnkiln_error *error);
 /* Compiles the network, and frees the builder whether or not that succeeds. `options` may be NULL;
- * only `unoptimized` and `verify` apply. */
+ * only `unoptimized`, `verify` and `precision` apply. */
 nnkiln_status nnkiln_builder_finish(nnkiln_builder *builder, const nnkiln_options *options,
                                     nnkiln_module **module, nnkiln_error *error);
 /* Abandons a builder instead of finishing it. */

@@ -162,8 +162,9 @@ nnkiln_status nnkiln_run(nnkiln_instance *instance, const nnkiln_tensor *inputs,
 typedef struct nnkiln_layer_profile {
     const char *name;
     const char *kernel;
-    nnkiln_tensor output; /* as the kernel sees it; no data */
-    double multiply_adds; /* of the direct method */
+    nnkiln_tensor output;              /* as the kernel sees it; no data */
+    double multiply_adds;              /* of the direct method */
+    double weight_bytes, tensor_bytes; /* that it reads or writes, each counted once */
     double seconds;
     int chained; /* it runs with the layer before it, which has the time and the work of both */
 } nnkiln_layer_profile;

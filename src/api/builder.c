@@ -46,7 +46,7 @@ static void *compile(nnkiln_builder *b, const void *argument) {
     if (options->shape_count || options->dimension_count || options->pin_count ||
         options->fix_batch || options->state_count || options->output_count || options->specialize)
         nk_fail(&b->module.context, NNKILN_BAD_OPTION,
-                "a builder takes only the options 'unoptimized' and 'verify'");
+                "a builder takes only the options 'unoptimized', 'verify' and 'precision'");
     for (int i = 0; i < b->bounds.count; i++) {
         const char *name = b->bounds.items[i].name;
         if (!nk_find(&b->dimensions, name, strlen(name)))

@@ -5,18 +5,18 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-enum { MIN_RUNS = 5, MAX_DEFAULT_RUNS = 100000, PROFILE_RUNS = 51 };
+enum { MIN_RUNS = 5, MAX_DEFAULT_RUNS = 100000 };
 
 static int by_value(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double median(double *values, int count) {
+double median(double *values, int count) {
     qsort(values, (size_t)count, sizeof *values, by_value);
     return values[count / 2];
 }
 
-static double time_run(NkContext *context, const Session *session) {
+double time_run(NkContext *context, const Session *session) {
     if (nnkiln_is_stateful(session->module))
         nnkiln_reset(session->instance); // or a cache would fill up
     double start = nk_seconds();
@@ -56,54 +56,6 @@ static void report_memory(const Arguments *arguments, const Session *session, cJ
     if (!arguments->json)
         printf("memory   %s of weights, %s of arena; the process peaked at %s\n",
                bytes_text(context, weights), bytes_text(context, arena), bytes_text(context, peak));
-}
-
-static nnkiln_layer_profile *median_profile(NkContext *context, const Session *session, int count,
-                                            int runs) {
-    nnkiln_layer_profile *layers = NK_NEW(context, nnkiln_layer_profile, count);
-    double *times = NK_NEW(context, double, (int64_t)count *runs);
-    for (int run = 0; run < runs; run++) {
-        nnkiln_reset(session->instance);
-        nk_check(context, nnkiln_profile(session->instance, session->inputs, session->outputs,
-                                         layers, context->error));
-        for (int i = 0; i < count; i++) times[(int64_t)i * runs + run] = layers[i].seconds;
-    }
-    for (int i = 0; i < count; i++) layers[i].seconds = median(times + (int64_t)i * runs, runs);
-    return layers;
-}
-
-static void report_profile(const Arguments *arguments, const Session *session, cJSON *report) {
-    NkContext *context = arguments->context;
-    int count = nnkiln_layer_count(session->model);
-    const nnkiln_layer_profile *layers = median_profile(
-        context, session, count,
-        (int)nk_size_min((int64_t)cJSON_GetObjectItem(report, "runs")->valuedouble, PROFILE_RUNS));
-    cJSON *array = cJSON_AddArrayToObject(report, "layers");
-    double total = 0;
-    for (int i = 0; i < count; i++) total += layers[i].seconds;
-    if (!arguments->json)
-        printf("\n%10s %6s %8s  %-13s %-20s %s\n", "us", "%", "GFLOP/s", "kernel", "output",
-               "layer");
-    for (const nnkiln_layer_profile *layer = layers; layer < layers + count; layer++) {
-        cJSON *entry = add_entry(array);
-        add_text(context, entry, "name", layer->name);
-        add_text(context, entry, "kernel", layer->kernel);
-        add_shape(entry, layer->output.shape, layer->output.rank);
-        cJSON_AddNumberToObject(entry, "ms", layer->seconds * 1e3);
-        cJSON_AddNumberToObject(entry, "multiply_adds", layer->multiply_adds);
-        cJSON_AddBoolToObject(entry, "chained", layer->chained);
-        if (arguments->json) continue;
-        if (layer->chained)
-            printf("%10s %6s", "chained", "");
-        else
-            printf("%10.2f %6.1f", layer->seconds * 1e6, 100 * layer->seconds / total);
-        printf(" %8s  %-13s %-20s %s\n",
-               layer->multiply_adds > 0
-                   ? nk_format(context, "%.0f", 2e-9 * layer->multiply_adds / layer->seconds)
-                   : "",
-               layer->kernel, nk_sizes_text(context, layer->output.shape, layer->output.rank),
-               nk_printable(context, layer->name));
-    }
 }
 
 static void report_setup(const Arguments *arguments, const Session *session, double load_seconds,

@@ -42,6 +42,8 @@ typedef struct Session {
 
 /* What the command line says about compiling. */
 nnkiln_options options_of(const Arguments *arguments);
+Session *new_session(NkContext *context);
+void make_room_for_ports(NkContext *context, Session *session);
 Session *open_model(NkContext *context, const char *path, const nnkiln_options *options);
 /* Opens the first file, takes inputs from the others, and specialises on them if the model needs
  * that. An input that none supplies keeps NULL data. `options` is left able to do the same again.
@@ -52,6 +54,23 @@ void share_inputs(Session *session, const Session *from);
 void invent_missing_inputs(NkContext *context, Session *session);
 void start_engine(const Arguments *arguments, Session *session);
 void allocate_outputs(const Arguments *arguments, Session *session);
+
+/* bench.c, profile.c, limits.c */
+typedef struct Bandwidth {
+    double footprint, bytes_per_second;
+} Bandwidth;
+
+typedef struct Limits {
+    double flops;
+    NK_LIST(Bandwidth) reads;
+} Limits;
+
+/* Sorts the values. */
+double median(double *values, int count);
+double time_run(NkContext *context, const Session *session);
+void report_profile(const Arguments *arguments, const Session *session, cJSON *report);
+Limits measure_limits(const Arguments *arguments, double footprint);
+double bandwidth_within(const Limits *limits, double footprint);
 
 /* tensor_files.c */
 typedef struct NamedTensor {

@@ -27,14 +27,23 @@ nnkiln_options options_of(const Arguments *arguments) {
                             .scheme_file = arguments->scheme};
 }
 
-Session *open_model(NkContext *context, const char *path, const nnkiln_options *options) {
+Session *new_session(NkContext *context) {
     Session *session = NK_NEW(context, Session, 1);
     nk_defer(context, close_session, session);
-    nk_check(context, nnkiln_compile_file(path, options, &session->module, context->error));
+    return session;
+}
+
+void make_room_for_ports(NkContext *context, Session *session) {
     session->input_count = nnkiln_input_count(session->module),
     session->output_count = nnkiln_output_count(session->module);
     session->inputs = NK_NEW(context, nnkiln_tensor, session->input_count);
     session->outputs = NK_NEW(context, nnkiln_tensor, session->output_count);
+}
+
+Session *open_model(NkContext *context, const char *path, const nnkiln_options *options) {
+    Session *session = new_session(context);
+    nk_check(context, nnkiln_compile_file(path, options, &session->module, context->error));
+    make_room_for_ports(context, session);
     return session;
 }
 

@@ -31,4 +31,9 @@ nnkiln_status nk_bind_symbols(nnkiln_instance *instance, nnkiln_error *error);
 nnkiln_status nk_attach_ports(nnkiln_instance *instance, const nnkiln_tensor *inputs,
                               const nnkiln_tensor *outputs, nnkiln_error *error);
 
+/* profile.c */
+nnkiln_layer_profile nk_describe_layer(const nnkiln_instance *instance, int layer);
+void nk_record_time(const nnkiln_instance *instance, nnkiln_layer_profile *profile, int first,
+                    double seconds);
+
 #endif

@@ -10,44 +10,6 @@ double nk_seconds(void) {
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-static nnkiln_layer_profile describe_layer(const nnkiln_instance *instance, int index) {
-    const NkInstruction *instruction = instance->model->executable->facts[index].instruction;
-    NkCall call;
-    nk_resolve(&call, &instance->model->executable->layers[index], instance->bases,
-               instance->geometry);
-    nnkiln_layer_profile profile = {
-        instruction->name, nk_kernel_name(call.layer->plan.kernel),
-        .output = {(nnkiln_element)nk_element(&call, 0),
-                   .rank = (int)nk_min(nk_rank(&call, 0), NNKILN_MAX_RANK)}};
-    for (int i = 0; i < profile.output.rank; i++)
-        profile.output.shape[i] = nk_inner(&call, 0, profile.output.rank - 1 - i).size;
-    double outputs = (double)nk_count(call.axes[0], nk_rank(&call, 0));
-    if (instruction->op == NK_OP_conv)
-        profile.multiply_adds = outputs * (double)nk_count(call.axes[2], 3);
-    if (instruction->op == NK_OP_matmul)
-        profile.multiply_adds = outputs * (double)nk_inner(&call, 1, 0).size;
-    if (instruction->op == NK_OP_attention)
-        profile.multiply_adds = (outputs + (double)nk_count(call.axes[1], nk_rank(&call, 1))) *
-                                (double)nk_inner(&call, 2, 0).size;
-    if (instruction->op == NK_OP_recurrent)
-        profile.multiply_adds = (double)nk_count(call.axes[1], 3) * (double)call.axes[2][0].size;
-    return profile;
-}
-
-/* A chain has one time, which its first layer gets, with all of its work. */
-static void record_time(const nnkiln_instance *instance, nnkiln_layer_profile *profile, int first,
-                        double seconds) {
-    int followers = instance->model->executable->layers[first].plan.link.followers;
-    double multiply_adds = profile[first].multiply_adds;
-    seconds += profile[first].seconds;
-    for (int i = first; i <= first + followers; i++) {
-        profile[i] = describe_layer(instance, i);
-        multiply_adds += profile[i].multiply_adds, profile[i].multiply_adds = 0;
-        profile[i].chained = i > first;
-    }
-    profile[first].seconds = seconds, profile[first].multiply_adds = multiply_adds;
-}
-
 static nnkiln_status layer_failed(const nnkiln_instance *instance, ptrdiff_t layer,
                                   NkOutcome outcome, nnkiln_error *error) {
     return nk_report(error, NNKILN_BAD_INPUT, "node '%s': %s",
@@ -71,7 +33,7 @@ static nnkiln_status run_layers(nnkiln_instance *instance, int *at, nnkiln_layer
     *at += (int)nk_length(span);
     double start = profile ? nk_seconds() : 0;
     NkOutcome outcome = nk_execute_layers(executable->layers, &span, &frame);
-    if (profile) record_time(instance, profile, first, nk_seconds() - start);
+    if (profile) nk_record_time(instance, profile, first, nk_seconds() - start);
     return outcome ? layer_failed(instance, span.begin, outcome, error) : NNKILN_OK;
 }
 
@@ -179,6 +141,6 @@ nnkiln_status nnkiln_profile(nnkiln_instance *instance, const nnkiln_tensor *inp
     if (instance->model->native)
         return nk_report(error, NNKILN_BAD_OPTION, "only the VM can time each layer");
     for (int i = 0; i < instance->model->executable->layer_count; i++)
-        layers[i] = describe_layer(instance, i), layers[i].multiply_adds = 0;
+        layers[i] = nk_describe_layer(instance, i);
     return run(instance, inputs, outputs, layers, error);
 }
