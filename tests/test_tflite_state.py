@@ -303,6 +303,13 @@ def test_while_grows_a_value_and_keeps_its_weights_constant():
     )
 
 
+def test_loop_over_a_fixed_tensor_list_needs_no_heap():
+    feed = [real(4, 2, 5).random(np.random.default_rng(0))]
+    session, _ = compare(tensorflow("convert", "FixedRecurrence", "float"), [feed])
+    assert sorted(port.shape for port in session.get_outputs()) == [[2, 7], [4, 2, 7]]
+    assert "reserve" not in session.bytecode()
+
+
 def test_composite_runs_its_decomposition():
     options = {
         "name": "example.square",

@@ -65,6 +65,12 @@ class Recurrence(tf.Module):
         return outputs.stack(), hidden
 
 
+class FixedRecurrence(Recurrence):
+    @takes([4, 2, 5])
+    def run(self, sequence):
+        return Recurrence.run.python_function(self, sequence)
+
+
 class Accumulator(tf.Module):
     """Variables that start from values of their own, and change inside a branch and a loop."""
 

@@ -61,6 +61,7 @@ enum { CONDITION, BODY };
  * not carried, so constants stay constants. */
 typedef struct Loop {
     const NkLiteOp *op;
+    NkLiteScope *body;
     bool *changes;
 } Loop;
 
@@ -83,16 +84,31 @@ static NkNodes condition_of(const NkLiteOp *op, NkNodes values) {
     return condition;
 }
 
+/* A tensor list is updated by slicing and joining, which hides that its length stays. Trusting the
+ * declared length, with a check, keeps it off the heap. A size of one may be only a placeholder. */
+static NkNode *with_declared_sizes(NkGraph *g, NkNode *x, const NkLiteTensor *t) {
+    nnkiln_port declared = nk_lite_declaration(t, true);
+    NkShape shape = x->shape;
+    for (int i = 0; i < shape.rank && declared.rank == shape.rank; i++)
+        if (nk_dim_is_late(shape.dims[i]) && declared.shape[i] > 1)
+            shape.dims[i] = nk_dim(declared.shape[i]);
+    return nk_shaped(g, x, shape, nk_format(g->context, "tensor '%s'", t->name));
+}
+
 static NkNodes import_round(NkGraph *g, void *data, NkDim round, NkNodes carried) {
     const Loop *loop = data;
     NkNodes values = call(loop->op, BODY, all_values(loop, carried));
-    (void)g, (void)round;
-    return changing_part(loop, values, condition_of(loop->op, values));
+    for (int i = 0; i < values.count; i++) {
+        const NkLiteTensor *t =
+            nk_lite_tensor(loop->body, nk_flat_integer_at(loop->body->outputs, i));
+        values.items[i] = with_declared_sizes(g, values.items[i], t);
+    }
+    return (void)round, changing_part(loop, values, condition_of(loop->op, values));
 }
 
 static NkNode *import_while(NkGraph *g, NkLiteOp *op) {
-    const NkLiteScope *body = nk_lite_open_subgraph(op->scope->model, nk_lite_int(op, BODY));
-    Loop loop = {op, NK_NEW(g->context, bool, op->input_count)};
+    NkLiteScope *body = nk_lite_open_subgraph(op->scope->model, nk_lite_int(op, BODY));
+    Loop loop = {op, body, NK_NEW(g->context, bool, op->input_count)};
     NkNodes values = inputs_from(op, 0);
     if (body->outputs.count != values.count || body->inputs.count != values.count)
         NK_INVALID(g, "the body must take and give %d values", values.count);

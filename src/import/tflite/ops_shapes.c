@@ -130,13 +130,17 @@ static NkNode *split_by_sizes(NkGraph *g, NkLiteOp *op) {
     return op->outputs[0];
 }
 
+/* A size that is read from data is checked and then bounded, so that it needs no heap. */
 static NkNode *slice(NkGraph *g, NkLiteOp *op) {
     NkNode *x = nk_lite_in(op, 0);
     const NkDim *starts = nk_lite_sizes(op, 1, x->shape.rank).items,
                 *sizes = nk_lite_sizes(op, 2, x->shape.rank).items;
-    for (int i = 0; i < x->shape.rank; i++)
-        x = nk_slice(g, x, i, starts[i],
-                     nk_size_or_rest(g, sizes[i], nk_dim_sub(nk_size(x, i), starts[i])), 1);
+    for (int i = 0; i < x->shape.rank; i++) {
+        NkDim whole = nk_size(x, i),
+              size = nk_size_or_rest(g, sizes[i], nk_dim_sub(whole, starts[i]));
+        nk_require_at_least(g, whole, size, "the size of a sliced axis");
+        x = nk_slice(g, x, i, starts[i], nk_dim_is_late(size) ? nk_dim_min(size, whole) : size, 1);
+    }
     return x;
 }
 
