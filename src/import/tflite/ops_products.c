@@ -179,8 +179,7 @@ static NkNode *conv_transpose(NkGraph *g, NkLiteOp *op) {
                nk_lite_optional(op, 3),
                nk_lite_window(op, 0),
                nk_lite_byte(op, ACTIVATION),
-               nk_lite_byte(op, BIAS_TYPE),
-               false};
+               .bias_type = nk_lite_byte(op, BIAS_TYPE)};
     return transposed_layer(g, op, l, nk_lite_sizes(op, 0, 4).items + 1);
 }
 
