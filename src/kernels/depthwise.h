@@ -22,19 +22,18 @@ typedef struct NkDepthwiseRow {
 
 /* Each input pixel is loaded once, and feeds every output whose window covers it. */
 NK_INLINE void nk_slide(vf *sums, const float *in, ptrdiff_t offset, ptrdiff_t pixel,
-                        uint32_t inside, const float *weights, int lanes, const int width,
-                        const int stride) {
+                        uint64_t inside, const float *weights, int lanes, const int width,
+                        const int stride, const int count) {
     uintptr_t at = (uintptr_t)in + (uintptr_t)offset * sizeof *in; // it may start in the padding
     vf taps[8];
     NK_UNROLL
     for (int k = 0; k < width; k++) taps[k] = vf_load(weights + k * NK_PANEL);
     NK_UNROLL
-    for (int j = 0; j < (NK_DEPTHWISE_PIXELS - 1) * stride + width;
-         j++, at += (uintptr_t)pixel * sizeof *in) {
+    for (int j = 0; j < (count - 1) * stride + width; j++, at += (uintptr_t)pixel * sizeof *in) {
         NK_OPAQUE(at);
         if (!(inside >> j & 1)) continue;
-        nk_feed_windows(sums, NK_DEPTHWISE_PIXELS, vf_held(vf_load_n((const float *)at, lanes)), j,
-                        taps, width, stride);
+        nk_feed_windows(sums, count, vf_held(vf_load_n((const float *)at, lanes)), j, taps, width,
+                        stride);
     }
 }
 
@@ -53,46 +52,54 @@ NK_INLINE void nk_slide_any(vf *sums, const NkDepthwiseRow *row, const float *in
 
 /* A width of zero takes any window from `row`. */
 NK_INLINE void nk_depthwise_tile(const NkDepthwiseRow *row, ptrdiff_t x, ptrdiff_t channel,
-                                 int pixels, uint32_t inside, int lanes, const int width,
-                                 const int stride) {
+                                 int pixels, uint64_t inside, int lanes, const int width,
+                                 const int stride, const int count) {
     ptrdiff_t place =
         (ptrdiff_t)((size_t)channel / NK_PANEL) * row->panel_stride + (channel & (NK_PANEL - 1));
     ptrdiff_t start = x * row->stride - row->left;
     const float *weights = row->weights + place;
-    vf sums[NK_DEPTHWISE_PIXELS];
+    vf sums[2 * NK_DEPTHWISE_PIXELS];
     NK_UNROLL
-    for (int i = 0; i < NK_DEPTHWISE_PIXELS; i++) sums[i] = vf_load(row->bias + place);
+    for (int i = 0; i < count; i++) sums[i] = vf_load(row->bias + place);
     for (ptrdiff_t i = 0; i < row->height; i++, weights += (ptrdiff_t)row->width * NK_PANEL) {
         if (width)
             nk_slide(sums, row->in[i], start * row->in_pixel + channel, row->in_pixel, inside,
-                     weights, lanes, width, stride);
+                     weights, lanes, width, stride, count);
         else
             nk_slide_any(sums, row, row->in[i] + channel, start, weights, lanes);
     }
     const ptrdiff_t pixel = row->out_pixel;
     float *out = row->out + x * pixel + channel;
-    nk_clamp_all(sums, NK_DEPTHWISE_PIXELS, row->low, row->high);
+    nk_clamp_all(sums, count, row->low, row->high);
     NK_UNROLL
-    for (ptrdiff_t i = 0, at = 0; i < NK_DEPTHWISE_PIXELS; i++, at += pixel) {
+    for (ptrdiff_t i = 0, at = 0; i < count; i++, at += pixel) {
         NK_OPAQUE(at);
         if (i < pixels) vf_store_n(out + at, sums[i], lanes);
     }
 }
 
+NK_INLINE void nk_depthwise_pixels(const NkDepthwiseRow *row, ptrdiff_t x, const int width,
+                                   const int stride, const int count) {
+    const int span = (count - 1) * stride + width;
+    ptrdiff_t start = x * stride - row->left, c = row->channels.begin;
+    ptrdiff_t first = nk_min(nk_max(-start, 0), span),
+              last = nk_max(nk_min(row->in_width - start, span), first);
+    int pixels = (int)nk_min(row->out_width - x, count);
+    if (width && last - first == span && pixels == count)
+        for (; c + NK_LANES <= row->channels.end; c += NK_LANES)
+            nk_depthwise_tile(row, x, c, count, UINT64_MAX, NK_LANES, width, stride, count);
+    for (; c < row->channels.end; c += NK_LANES)
+        nk_depthwise_tile(row, x, c, pixels, ((uint64_t)1 << last) - ((uint64_t)1 << first),
+                          nk_lanes(row->channels.end - c), width, stride, count);
+}
+
+/* Eight sums only just hide the latency of a multiply-add, so take more where registers allow. */
 NK_INLINE void nk_depthwise_tiles(const NkDepthwiseRow *row, const int width, const int stride) {
-    const int span = (NK_DEPTHWISE_PIXELS - 1) * stride + width;
-    for (ptrdiff_t x = 0; x < row->out_width; x += NK_DEPTHWISE_PIXELS) {
-        ptrdiff_t start = x * stride - row->left, c = row->channels.begin;
-        ptrdiff_t first = nk_min(nk_max(-start, 0), span),
-                  last = nk_max(nk_min(row->in_width - start, span), first);
-        int pixels = (int)nk_min(row->out_width - x, NK_DEPTHWISE_PIXELS);
-        if (width && last - first == span && pixels == NK_DEPTHWISE_PIXELS)
-            for (; c + NK_LANES <= row->channels.end; c += NK_LANES)
-                nk_depthwise_tile(row, x, c, NK_DEPTHWISE_PIXELS, ~0u, NK_LANES, width, stride);
-        for (; c < row->channels.end; c += NK_LANES)
-            nk_depthwise_tile(row, x, c, pixels, (1u << last) - (1u << first),
-                              nk_lanes(row->channels.end - c), width, stride);
-    }
+    ptrdiff_t x = 0;
+    for (; NK_REGISTERS > 16 && width == 3 && row->out_width - x > NK_DEPTHWISE_PIXELS; x += 16)
+        nk_depthwise_pixels(row, x, width, stride, 16);
+    for (; x < row->out_width; x += NK_DEPTHWISE_PIXELS)
+        nk_depthwise_pixels(row, x, width, stride, NK_DEPTHWISE_PIXELS);
 }
 
 NK_SHARED void nk_depthwise_line(const NkDepthwiseRow *row) {

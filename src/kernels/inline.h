@@ -26,7 +26,7 @@
 #if defined(__clang__)
 #define NK_UNROLL _Pragma("unroll")
 #elif defined(__GNUC__)
-#define NK_UNROLL _Pragma("GCC unroll 32")
+#define NK_UNROLL _Pragma("GCC unroll 64")
 #else
 #define NK_UNROLL
 #endif
