@@ -97,6 +97,8 @@ def conv(g):
 def winograd(g):
     for size in itertools.product([1, 4, 7, 8, 14], [3, 8, 13, 30]):
         add_conv(g, pick(g, 16, 24, 35, 64), pick(g, 9, 16, 33, 64, 100, 150), (3, 3), size)
+    for size in [(36, 42), (47, 59)]:
+        add_conv(g, 48, 40, (3, 3), size)
     for batch, outputs in [(5, 200), (6, 24)]:
         y = g.Conv(image(g, 32, 7, 9, batch), g.normal(outputs, 32, 3, 3, scale=0.06), pads=[1] * 4)
         finish(g, y, (batch, outputs, 7, 9))

@@ -26,10 +26,11 @@ NK_INLINE void nk_dot_step(vf *sums, const float *const *a, ptrdiff_t k, const f
 NK_INLINE vf nk_totals(vf *vectors) {
     NK_UNROLL
     for (int round = 1; round <= NK_LOG2_LANES; round++) {
+        const int half = NK_LANES >> round;
         NK_UNROLL
-        for (int i = 0; i < NK_LANES >> round; i++) {
+        for (int i = 0; i < half; i++) {
             vf low, high;
-            vf_zip(vectors[i], vectors[i + (NK_LANES >> round)], &low, &high);
+            vf_zip(vectors[i], vectors[i + half], &low, &high);
             vectors[i] = vf_add(low, high);
         }
     }

@@ -24,8 +24,30 @@ NK_INLINE NkOutcome nk_gather_words(char *to, const char *from, ptrdiff_t size,
     return NK_DONE;
 }
 
+/* Whether whole rows of a matrix are looked up by a list, as for an embedding. */
+NK_INLINE bool nk_looks_up_rows(const NkCall *call) {
+    return nk_rank(call, 0) == 2 && call->layer->operand_count == 3 && !call->axes[2][1].stride &&
+           call->axes[0][1].stride == 1 && call->axes[1][1].stride == 1 &&
+           nk_element_bytes(nk_element(call, 0)) == 4;
+}
+
+static NkOutcome nk_look_up_rows(const NkCall *call, NkSpan rows) {
+    const NkAxis table = call->axes[1][2];
+    for (ptrdiff_t row = rows.begin; row < rows.end; row++) {
+        int64_t index =
+            nk_index_at(call, 2, call->data[2], row * call->axes[2][0].stride, table.size);
+        if (index < 0) return NK_BAD_INDEX;
+        nk_move_floats((float *)call->data[0] + row * call->axes[0][0].stride,
+                       (const float *)call->data[1] + row * call->axes[1][0].stride +
+                           index * table.stride,
+                       call->axes[0][1].size);
+    }
+    return NK_DONE;
+}
+
 static NkOutcome nk_run_gather(const NkCall *call, const NkWorker *worker) {
     NkSpan rows = nk_share(worker, nk_count(call->axes[0], nk_rank(call, 0) - 1), 1);
+    if (NK_LANES > 1 && nk_looks_up_rows(call)) return nk_look_up_rows(call, rows);
     for (ptrdiff_t index = rows.begin; index < rows.end; index++) {
         NkIndexedRow row = nk_indexed_row(call, 1, index);
         if (nk_gathers_words(call, &row)) {

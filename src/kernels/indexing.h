@@ -28,17 +28,24 @@ NK_INLINE NkIndexedRow nk_indexed_row(const NkCall *call, int table, ptrdiff_t i
     return row;
 }
 
+/* A negative index counts from the end. The result is negative if it is out of range. */
+NK_INLINE int64_t nk_index_at(const NkCall *call, int operand, const void *indices, ptrdiff_t place,
+                              ptrdiff_t size) {
+    int64_t index = nk_element(call, operand) == NK_I32 ? ((const int32_t *)indices)[place]
+                                                        : ((const int64_t *)indices)[place];
+    return index < 0 ? index + size : index < size ? index : -1;
+}
+
 /* The table's element for a column, or NULL when an index is out of range. */
 NK_INLINE char *nk_indexed(const NkCall *call, int table, const NkIndexedRow *row, ptrdiff_t at) {
     int rank = nk_rank(call, 2);
     ptrdiff_t offset = at * row->table_stride;
     for (int i = 2; i < call->layer->operand_count; i++) {
         NkAxis axis = call->axes[table][rank + i - 2];
-        ptrdiff_t place = at * call->axes[i][rank - 1].stride;
-        int64_t index = nk_element(call, i) == NK_I32 ? ((const int32_t *)row->indices[i])[place]
-                                                      : ((const int64_t *)row->indices[i])[place];
-        if (index < -axis.size || index >= axis.size) return NULL;
-        offset += (ptrdiff_t)(index < 0 ? index + axis.size : index) * axis.stride;
+        int64_t index =
+            nk_index_at(call, i, row->indices[i], at * call->axes[i][rank - 1].stride, axis.size);
+        if (index < 0) return NULL;
+        offset += (ptrdiff_t)index * axis.stride;
     }
     return row->table + offset * row->size;
 }

@@ -43,6 +43,9 @@ void nk_select_scatter(NkSelection *s);
 void nk_select_sliding(NkSelection *s, ptrdiff_t multiplier);
 
 /* select_weights.c. `run` weights of each column multiply adjacent inputs, `depth` in all. */
+static inline bool nk_suits_pairs(int64_t rows, int64_t run) {
+    return rows >= 4 && run >= NK_PANEL && run % 2 == 0;
+}
 bool nk_multiplies_pairs(const NkSelection *s, ptrdiff_t rows, ptrdiff_t run);
 void nk_select_weights(NkSelection *s, ptrdiff_t rows, ptrdiff_t depth, ptrdiff_t run);
 /* For weights that pass through a transform. */

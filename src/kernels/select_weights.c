@@ -4,7 +4,7 @@
 
 bool nk_multiplies_pairs(const NkSelection *s, ptrdiff_t rows, ptrdiff_t run) {
     return nk_element(s->call, 2) == NK_BF16 && s->target->instruction_sets >> NK_ISA_avx512 & 1 &&
-           rows >= 4 && run >= NK_PANEL && run % 2 == 0;
+           nk_suits_pairs(rows, run);
 }
 
 void nk_select_weights(NkSelection *s, ptrdiff_t rows, ptrdiff_t depth, ptrdiff_t run) {

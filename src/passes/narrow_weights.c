@@ -6,25 +6,35 @@
 enum { MIN_WEIGHTS = 256, MIN_EMBEDDING = 16 };
 
 typedef struct Narrowing {
-    NkElement half;
+    bool allows_bf16;
     NkTable done; /* so that shared weights stay shared */
 } Narrowing;
 
-/* Float16 overflows, and loses digits when every value is small. */
-static bool fits(const NkNode *weights, NkElement half) {
+static float largest_of(const NkNode *weights) {
     float largest = 0;
     for (size_t i = 0; i < weights->data.size / sizeof(float); i++)
         largest = nk_larger_size(largest, ((const float *)weights->data.data)[i]);
-    return half == NK_F16 ? nk_suits_f16(largest) : largest < 0x1p127f;
+    return largest;
 }
 
-static NkNode *narrowed(NkGraph *g, NkNode *weights, Narrowing *narrowing) {
+/* Bfloat16 only gains from its lost digits where products run in it. */
+static bool multiplies_in_pairs(const NkNode *layer) {
+    if (layer->op == NK_OP_gather || layer->op == NK_OP_recurrent) return false;
+    int64_t columns = nk_size(layer->inputs[1], -1).constant,
+            depth = nk_size(layer->inputs[1], -2).constant;
+    return nk_suits_pairs(nk_dim_range(nk_elements(&layer->shape)).typical / nk_max(columns, 1),
+                          depth);
+}
+
+static NkNode *narrowed(NkGraph *g, const NkNode *layer, NkNode *weights, Narrowing *narrowing) {
     void **known = nk_entry(g->context, &narrowing->done, &weights, sizeof(NkNode *));
     if (*known) return *known;
-    bool worthwhile = nk_elements(&nk_unbroadcast(g, weights)->shape).constant >= MIN_WEIGHTS;
-    return *known = worthwhile && fits(weights, narrowing->half)
-                        ? nk_cast(g, weights, narrowing->half)
-                        : weights;
+    if (nk_elements(&nk_unbroadcast(g, weights)->shape).constant < MIN_WEIGHTS)
+        return *known = weights;
+    float largest = largest_of(weights);
+    bool bf16 = narrowing->allows_bf16 && largest < 0x1p127f &&
+                (multiplies_in_pairs(layer) || !nk_suits_f16(largest));
+    return *known = nk_cast(g, weights, bf16 ? NK_BF16 : nk_suits_f16(largest) ? NK_F16 : NK_F32);
 }
 
 static bool is_one_matrix(NkGraph *g, NkNode *weights) {
@@ -56,7 +66,7 @@ static int weights_input(NkGraph *g, const NkNode *node) {
 static NkNode *narrow(NkGraph *g, NkNode *node, void *state) {
     int at = node->element == NK_F32 ? weights_input(g, node) : -1;
     if (at < 0 || !nk_is_constant(node->inputs[at])) return NULL;
-    NkNode *weights = narrowed(g, node->inputs[at], state), *layer = nk_clone(g, node, 0);
+    NkNode *weights = narrowed(g, node, node->inputs[at], state), *layer = nk_clone(g, node, 0);
     if (weights->element == NK_F32 || !nk_is_constant(weights)) return NULL;
     layer->inputs[at] = weights;
     if (node->op == NK_OP_gather) layer->element = weights->element;
@@ -64,5 +74,5 @@ static NkNode *narrow(NkGraph *g, NkNode *node, void *state) {
 }
 
 void nk_narrow_weights(NkGraph *g, NkElement half) {
-    nk_rewrite(g, narrow, &(Narrowing){.half = half});
+    nk_rewrite(g, narrow, &(Narrowing){.allows_bf16 = half == NK_BF16});
 }
