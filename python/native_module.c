@@ -121,11 +121,12 @@ bool read_model_request(PyObject *tuple, ModelRequest *request) {
     nnkiln_options *o = &request->options;
     PyObject *shapes, *dimensions, *pins, *states, *examples;
     int precision;
-    if (!PyArg_ParseTuple(
-            tuple, "y#pO!O!O!O!OppppiO&O&", &request->source, &request->size, &request->is_path,
-            &PyTuple_Type, &shapes, &PyTuple_Type, &dimensions, &PyTuple_Type, &pins, &PyTuple_Type,
-            &states, &examples, &o->specialize, &o->fix_batch, &o->unoptimized, &o->verify,
-            &precision, read_optional_bytes, &o->scheme_file, read_optional_bytes, &o->scheme_text))
+    if (!PyArg_ParseTuple(tuple, "y#pO!O!O!O!OppppiO&O&z", &request->source, &request->size,
+                          &request->is_path, &PyTuple_Type, &shapes, &PyTuple_Type, &dimensions,
+                          &PyTuple_Type, &pins, &PyTuple_Type, &states, &examples, &o->specialize,
+                          &o->fix_batch, &o->unoptimized, &o->verify, &precision,
+                          read_optional_bytes, &o->scheme_file, read_optional_bytes,
+                          &o->scheme_text, &o->signature))
         return false;
     o->precision = (nnkiln_precision)precision;
     o->shapes = read_options(shapes, sizeof *o->shapes, read_shape, &o->shape_count);

@@ -61,6 +61,18 @@ def test_default_signature_is_chosen_and_named(tmp_path):
     assert run(nnkiln.InferenceSession(result.path), [np.float32([3, 4])])[0].tolist() == [9, 16]
 
 
+def test_signature_is_chosen_by_name(tmp_path):
+    path = tmp_path / "model.tflite"
+    path.write_bytes(two_signatures())
+    session = nnkiln.InferenceSession(path, signature="negate")
+    assert session.run(["minus"], {"x": np.float32([3, 4])})[0].tolist() == [-3, -4]
+    assert "minus" in tools.cli("inspect", path, "--signature", "negate").stdout
+    with pytest.raises(nnkiln.Error, match="no signature 'other'; the model has 'negate', 'serv"):
+        nnkiln.compile(path, tmp_path / "c", signature="other")
+    with pytest.raises(nnkiln.Error, match="only TFLite models"):
+        nnkiln.InferenceSession(ROOT / "examples/digits/digits.onnx", signature="negate")
+
+
 def test_quantised_ports_tell_their_scales(tmp_path):
     data = write(
         chain(op("QUANTIZE", [Tensor("uint8", (2,), 0.25, 7)], Tensor("int8", (2,), 0.5, -3)))

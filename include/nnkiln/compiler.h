@@ -65,9 +65,10 @@ typedef struct nnkiln_options {
     /* A scheme from nnkiln/quantize.h, as a path or else as JSON. `outputs` may then name only its
      * layers, whose results have their channels last, and equalised. */
     const char *scheme_file, *scheme_text;
+    const char *signature; /* of a TFLite model; NULL takes "serving_default", or else the first */
 } nnkiln_options;
 
-/* Opens an ONNX model or a .nnk module, recognised by its content. `options` may be NULL. */
+/* Opens an ONNX or TFLite model or a .nnk module, known by its content. `options` may be NULL. */
 nnkiln_status nnkiln_compile_file(const char *path, const nnkiln_options *options,
                                   nnkiln_module **module, nnkiln_error *error);
 /* The same from memory, which is copied. Such a model cannot have external data. */

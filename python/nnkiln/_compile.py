@@ -38,6 +38,7 @@ def compile(
     optimize: bool = True,
     precision: Precision = None,
     quant: Quant = None,
+    signature: str | None = None,
 ) -> CompileResult:
     """Write standalone C into the folder `output`, or a module if that ends in `.nnk`."""
     if weights not in _WEIGHTS:
@@ -45,7 +46,15 @@ def compile(
     path = Path(output)
     to_c = path.suffix.lower() != ".nnk"
     module = Source(
-        model, shapes or {}, dims or {}, pins or {}, state or {}, optimize, precision, quant
+        model,
+        shapes or {},
+        dims or {},
+        pins or {},
+        state or {},
+        optimize,
+        precision,
+        quant,
+        signature,
     ).open(fix_batch=to_c)
     notes = module.notes().splitlines()
     if not to_c:

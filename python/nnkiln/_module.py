@@ -79,6 +79,7 @@ class Source:
     optimize: bool = True
     precision: Precision = None
     quant: Quant = None
+    signature: str | None = None
 
     def open(
         self, *, fix_batch: bool = False, specialize: bool = False, examples: Pins | None = None
@@ -111,4 +112,5 @@ class Source:
             bool(os.environ.get("NNKILN_CHECK_PASSES")),
             _PRECISIONS.index(self.precision),
             *_scheme(self.quant),
+            self.signature,
         )

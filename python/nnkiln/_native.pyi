@@ -23,6 +23,7 @@ class Module:
         precision: int,
         scheme_file: bytes | None,
         scheme_text: bytes | None,
+        signature: str | None,
         /,
     ) -> Module: ...
     def ports(self, outputs: bool, /) -> list[tuple[str, str, list[int | str], int, list[str]]]: ...

@@ -19,7 +19,7 @@ FREE_BOUND = 10**9
 
 
 class InferenceSession:
-    """Runs an ONNX model or a `.nnk` module. Calls release the GIL, and may overlap."""
+    """Runs an ONNX or TFLite model, or a `.nnk` module. Calls release the GIL, and may overlap."""
 
     def __init__(
         self,
@@ -38,6 +38,7 @@ class InferenceSession:
         optimize: bool = True,
         precision: Precision = None,
         quant: Quant = None,
+        signature: str | None = None,
     ) -> None:
         if engine not in ("vm", "c"):
             raise Error(f"the engine must be 'vm' or 'c', not {engine!r}")
@@ -60,6 +61,7 @@ class InferenceSession:
                 optimize,
                 precision,
                 quant,
+                signature,
             )
         )
 

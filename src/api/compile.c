@@ -18,6 +18,8 @@ static void load_module(nnkiln_module *module, NkBytes bytes, const nnkiln_optio
         nk_fail(
             &module->context, NNKILN_BAD_OPTION,
             "shapes, dimensions, pins, states and a precision need the source model, not a module");
+    if (options->signature)
+        nk_fail(&module->context, NNKILN_BAD_OPTION, "only TFLite models have signatures");
     if (options->scheme_file || options->scheme_text)
         nk_fail(&module->context, NNKILN_BAD_OPTION,
                 "a quantisation scheme needs the source model, not a module");
@@ -36,7 +38,9 @@ static _Noreturn void refuse(NkContext *context, NkBytes bytes) {
 
 void nk_import_source(NkInputs *inputs, NkSource source) {
     if (nk_is_tflite(source.bytes))
-        nk_import_tflite(inputs, source.bytes, NULL);
+        nk_import_tflite(inputs, source.bytes, inputs->options->signature);
+    else if (inputs->options->signature)
+        nk_fail(inputs->graph->context, NNKILN_BAD_OPTION, "only TFLite models have signatures");
     else if (nk_is_onnx(source.bytes))
         nk_import_onnx(inputs, source.bytes, source.path);
     else

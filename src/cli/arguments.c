@@ -29,6 +29,7 @@ enum {
     NO_OPTIMIZE,
     JSON,
     QUANT,
+    SIGNATURE,
     DATA,
     SAMPLES,
     SCALE,
@@ -75,6 +76,7 @@ static const Option options[] = {
      "make an input a constant: a number, a list such as 2,3, or a file"},
     {"state", "OUTPUT=INPUT", STATE, "compile run bench inspect",
      "keep an output inside the model, and feed it back on the next call"},
+    {"signature", "NAME", SIGNATURE, NULL, "which of a TFLite model's signatures to use"},
     {"precision", "f32|bf16|f16", PRECISION, compiling,
      "halve the weights, and multiply in that type where the CPU can"},
     {"quant", "SCHEME.json", QUANT, compiling, "apply a scheme from 'nnkiln quantize'"},
@@ -330,6 +332,7 @@ static void apply(Arguments *arguments, const Option *option) {
     case BYTECODE: arguments->bytecode = true; break;
     case NO_OPTIMIZE: arguments->unoptimized = true; break;
     case JSON: arguments->json = true; break;
+    case SIGNATURE: arguments->signature = optarg; break;
     case QUANT: arguments->scheme = optarg; break;
     case HELP: arguments->help = true; break;
     default: apply_to_quantizer(arguments, option); break;

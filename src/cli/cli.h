@@ -16,7 +16,7 @@ typedef struct Arguments {
     NK_LIST(nnkiln_pin_option) pins;
     NK_LIST(nnkiln_state_option) states;
     double tolerance;
-    const char *output, *name, *target, *scheme;
+    const char *output, *name, *target, *scheme, *signature;
     nnkiln_quantize_options quantize;
     DataOptions data;
     int threads, runs;

@@ -29,8 +29,8 @@ typedef struct Invocation {
 } Invocation;
 
 static void print_overview(void) {
-    printf(
-        "usage: nnkiln COMMAND MODEL [OPTION]...\n\nMODEL is an ONNX model or a .nnk module.\n\n");
+    printf("usage: nnkiln COMMAND MODEL [OPTION]...\n\nMODEL is an ONNX or TFLite model, or a .nnk "
+           "module.\n\n");
     for (int i = 0; i < NK_COUNT(commands); i++)
         printf("  %-9s %s\n", commands[i].name, commands[i].summary);
     printf("\n'nnkiln COMMAND --help' lists a command's options.\n");

@@ -24,7 +24,8 @@ nnkiln_options options_of(const Arguments *arguments) {
                             .states = arguments->states.items,
                             .state_count = arguments->states.count,
                             .precision = arguments->precision,
-                            .scheme_file = arguments->scheme};
+                            .scheme_file = arguments->scheme,
+                            .signature = arguments->signature};
 }
 
 Session *new_session(NkContext *context) {
