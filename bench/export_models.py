@@ -72,56 +72,54 @@ def resized(
     return seeded(model, images)[0], {"x": images[:batch]}
 
 
-def retinanet() -> torch.nn.Module:
-    detection = torchvision.models.detection
-    backbone = detection.backbone_utils.resnet_fpn_backbone(
-        backbone_name="resnet18",
-        weights=None,
-        norm_layer=torch.nn.BatchNorm2d,
-        returned_layers=[2, 3, 4],
+def yolos() -> torch.nn.Module:
+    config = transformers.YolosConfig(
+        hidden_size=192,
+        num_attention_heads=3,
+        intermediate_size=768,
+        image_size=[320, 320],
+        attn_implementation="eager",
     )
-    net = detection.RetinaNet(
-        backbone,
-        20,
-        anchor_generator=detection.anchor_utils.AnchorGenerator(((32,),) * 4, ((0.5, 1, 2),) * 4),
-    )
-    return around(
-        net, lambda x: torch.cat(list(net.head(list(net.backbone(x).values())).values()), 2)
-    )
+    net = transformers.YolosForObjectDetection(config)
+    return around(net, lambda x: net(x).pred_boxes)
 
 
-def deeplab() -> torch.nn.Module:
-    net = torchvision.models.segmentation.deeplabv3_mobilenet_v3_large(weights_backbone=None)
+def fcn() -> torch.nn.Module:
+    net = torchvision.models.segmentation.fcn_resnet50(weights_backbone=None)
     return around(net, lambda x: net(x)["out"])
 
 
-def segformer() -> torch.nn.Module:
-    net = transformers.SegformerForSemanticSegmentation(transformers.SegformerConfig(num_labels=19))
-    return around(net, lambda x: net(x).logits)
-
-
-def speech_encoder() -> Export:
-    config = transformers.Speech2TextConfig(
-        encoder_layers=6, decoder_layers=1, attn_implementation="eager"
+def fcos() -> torch.nn.Module:
+    detection = torchvision.models.detection
+    backbone = detection.backbone_utils.mobilenet_backbone(
+        backbone_name="mobilenet_v2", weights=None, fpn=True, norm_layer=torch.nn.BatchNorm2d
     )
-    net = transformers.Speech2TextModel(config).encoder
-    return seeded(around(net, lambda x: net(x).last_hidden_state), torch.randn(1, 1000, 80))
+    head = detection.fcos.FCOSHead(backbone.out_channels, 1, 20)
+    return around(
+        torch.nn.ModuleList([backbone, head]),
+        lambda x: torch.cat(list(head(list(backbone(x).values())).values()), 2),
+    )
+
+
+def vocoder() -> Export:
+    net = transformers.SpeechT5HifiGan(
+        transformers.SpeechT5HifiGanConfig(upsample_initial_channel=128, initializer_range=0.05)
+    )
+    return seeded(net, torch.randn(1, 100, 80))
 
 
 def other_exporters(photos: torch.Tensor) -> dict[str, Callable[[], Export]]:
     """Models that no kernel was tuned on."""
-    googlenet = torchvision.models.googlenet
+    create = timm.create_model
     return {
-        "retinanet": lambda: resized(retinanet(), photos, 320, 320),
-        "deeplab": lambda: resized(deeplab(), photos, 320, 320),
-        "segformer": lambda: resized(segformer(), photos, 256, 256),
-        "speech2text": speech_encoder,
-        "edgenext": lambda: resized(timm.create_model("edgenext_x_small"), photos, 256, 256),
-        "googlenet": lambda: resized(
-            googlenet(aux_logits=False, init_weights=False), photos, 160, 160, 8
-        ),
-        "dla34": lambda: resized(timm.create_model("dla34"), photos, 224, 288),
-        "ghostnet": lambda: resized(timm.create_model("ghostnet_100"), photos, 211, 277),
+        "yolos": lambda: resized(yolos(), photos, 320, 320),
+        "fcos": lambda: resized(fcos(), photos, 416, 416),
+        "fcn": lambda: resized(fcn(), photos, 224, 224),
+        "hifigan": vocoder,
+        "efficientformer": lambda: resized(create("efficientformer_l1"), photos, 224, 224),
+        "mnasnet": lambda: resized(torchvision.models.mnasnet1_0(), photos, 160, 160, 8),
+        "hrnet": lambda: resized(create("hrnet_w18_small"), photos, 256, 192),
+        "vovnet": lambda: resized(create("ese_vovnet19b_dw"), photos, 211, 277),
     }
 
 

@@ -4,7 +4,7 @@ These run on the VM, which has the kernels of generated C and needs no build for
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,7 +35,7 @@ class Fed:
 class Case:
     name: str
     operator: str
-    shapes: list[Shape]
+    shapes: Sequence[Shape]
     attributes: dict[str, Any]
     more: Callable[..., list[Array | Fed | None]] = lambda *_: []
     moves_data: bool = False
@@ -107,7 +107,7 @@ def recurrent(kind: str, gates: int) -> list[Case]:
     ]
 
 
-def reorder(name: str, operator: str, shapes: list[Shape], **attributes: Any) -> Case:
+def reorder(name: str, operator: str, shapes: Sequence[Shape], **attributes: Any) -> Case:
     return Case(name, operator, shapes, attributes, moves_data=True)
 
 

@@ -56,14 +56,14 @@ PUBLISHED_MODELS = [
 SUITE = EXPORTED_MODELS + PUBLISHED_MODELS
 
 OTHER_MODELS = [
-    _exported("RetinaNet-18, 320x320", "retinanet"),
-    _exported("DeepLabV3, 320x320", "deeplab"),
-    _exported("SegFormer-B0, 256x256", "segformer"),
-    _exported("Speech2Text encoder, 10 s", "speech2text"),
-    _exported("EdgeNeXt-XS", "edgenext"),
-    _exported("GoogLeNet, batch 8", "googlenet"),
-    _exported("DLA-34, 224x288", "dla34"),
-    _exported("GhostNet, 211x277", "ghostnet"),
+    _exported("YOLOS-tiny, 320x320", "yolos"),
+    _exported("FCOS on MobileNetV2, 416x416", "fcos"),
+    _exported("FCN-ResNet-50, 224x224", "fcn"),
+    _exported("HiFi-GAN, 100 frames", "hifigan"),
+    _exported("EfficientFormer-L1", "efficientformer"),
+    _exported("MnasNet, batch 8", "mnasnet"),
+    _exported("HRNet-18, 256x192", "hrnet"),
+    _exported("VoVNet-19, 211x277", "vovnet"),
 ]
 
 

@@ -117,3 +117,26 @@ def test_comparisons_write_bool():
     g = Graph()
     g.output(g.Less(g.input(3, 70), g.input(70)))
     assert g.check().instructions() == ["map"]
+
+
+def fourier_bank(window, middle):
+    angles = np.outer(np.arange(40), np.arange(len(window)) - middle) * 2 * np.pi / len(window)
+    return (np.concatenate([np.cos(angles), np.sin(angles)]) * window)[:, None].astype(np.float32)
+
+
+BANKS = {
+    "periodic": (True, fourier_bank(np.hanning(97)[:-1], 0)),
+    "symmetric and even": (True, fourier_bank(np.hamming(96), 47.5)),
+    "symmetric and odd": (True, fourier_bank(np.hamming(81), 40)),
+    "cosines alone": (True, np.tile(fourier_bank(np.hanning(97)[:-1], 0)[:40], (2, 1, 1))),
+    "first tap is not zero": (False, fourier_bank(np.hamming(97)[:-1], 0)),
+    "off centre": (False, fourier_bank(np.hamming(96), 47.499)),
+}
+
+
+@pytest.mark.parametrize("name", BANKS)
+def test_mirrored_filters_fold(name):
+    folds, bank = BANKS[name]
+    g = Graph()
+    g.output(g.Conv(g.input(2, 1, 400), bank, g.normal(80), strides=[32], pads=[7, 20]))
+    assert ("matmul" in operators(g)) == folds

@@ -182,6 +182,19 @@ static void lower_indexed(NkLowering *l, const NkNode *node, const NkValue *oper
     nk_emit_layer(l, node, node->op, &node->attributes, loops, count);
 }
 
+/* A constant table is laid out so that what one index selects is adjacent. */
+static void lower_gather(NkLowering *l, const NkNode *node, NkValue *operands) {
+    int last = node->shape.rank - 1, rank = operands[1].layout.shape.rank;
+    if (last >= 0 && operands[1].buffer->space == NK_IN_CONSTANT &&
+        !is_contiguous(&operands[1], last) && !nk_dim_is(operands[1].layout.strides[last], 0) &&
+        nk_dim_is(operands[2].layout.strides[last], 0)) {
+        NkOrder order = nk_row_major(rank);
+        order.axes[last] = rank - 1, order.axes[rank - 1] = last;
+        operands[1] = nk_reorder(l, operands[1], order, ~0u);
+    }
+    lower_indexed(l, node, operands, node->input_count + 1, 1);
+}
+
 static void lower_scatter(NkLowering *l, const NkNode *node, NkValue *operands) {
     nk_emit_copy(l, operands[0], operands[1]);
     operands[1] = operands[0];
@@ -212,7 +225,7 @@ void nk_lower_computation(NkLowering *l, const NkNode *node, NkValue *operands) 
     case NK_OP_sort:
     case NK_OP_softmax:
     case NK_OP_normalize: lower_lines(l, node, operands); break;
-    case NK_OP_gather: lower_indexed(l, node, operands, node->input_count + 1, 1); break;
+    case NK_OP_gather: lower_gather(l, node, operands); break;
     case NK_OP_scatter: lower_scatter(l, node, operands); break;
     case NK_OP_recurrent:
     case NK_OP_suppress: lower_by_rows(l, node, operands); break;

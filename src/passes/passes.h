@@ -22,6 +22,7 @@ void nk_gate_weights(NkGraph *g);
 void nk_crop_filters(NkGraph *g);
 void nk_split_dilation(NkGraph *g);
 void nk_mix_before_resizing(NkGraph *g);
+void nk_fold_symmetry(NkGraph *g);
 void nk_widen_pixels(NkGraph *g);
 void nk_use_planes(NkGraph *g);
 void nk_fuse_comparisons(NkGraph *g);

@@ -27,6 +27,7 @@ void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
         RUN(nk_crop_filters);
         RUN(nk_split_dilation);
         RUN(nk_mix_before_resizing);
+        RUN(nk_fold_symmetry);
         RUN(nk_gate_weights);
         RUN(nk_fold_affine);
         RUN(nk_widen_pixels);
