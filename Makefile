@@ -12,6 +12,7 @@ CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
 WITH_TESTS = -DNNKILN_TESTS=ON -DNNKILN_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
 C_FILES = $(shell find include src python tests bench examples -name '*.[ch]')
 ON_X86 = $(filter x86_64,$(shell uname -m))
+measure = PYTHONPATH=build/release/python $(PYTHON)
 pytest = NNKILN_BUILD=$(CURDIR)/build/$(1) PYTHONPATH=$(CURDIR)/build/$(1)/python $(PYTHON) -m pytest -q -n auto
 
 .PHONY: all demo test test-sanitize test-slow lint format bench models exported pretrained operators clean build-tools test-build
@@ -44,7 +45,9 @@ test-slow: test-build exported pretrained $(TFLITE_VENV)/installed
 
 bench: test-build exported
 	$(VENV)/bin/pip install -q --upgrade onnxruntime openvino
-	PYTHONPATH=build/release/python $(PYTHON) bench/compare.py
+	for table in suite others avx2 bf16; do $(measure) bench/compare.py --table $$table || exit; done
+	$(measure) bench/startup.py
+	$(measure) bench/single_operators.py
 
 lint: test-build
 	@$(INSTALL) clang-format clang-tidy
