@@ -126,3 +126,17 @@ def test_command_line(tmp_path):
     assert "need the source model" in refusal.stderr
     with pytest.raises(nnkiln.Error, match="precision must be"):
         nnkiln.InferenceSession(model, precision="fp16")
+
+
+@pytest.mark.parametrize("engine", ["vm", "c"])
+@pytest.mark.parametrize("precision", HALVES)
+def test_dynamic_shapes(precision, engine, tmp_path):
+    g = Graph()
+    tokens = g.input(value=np.zeros((1, 1), np.int64), declared=["batch", "length"])
+    g.output(g.MatMul(g.Gather(g.normal(500, 128), tokens), g.normal(128, 256)))
+    nnkiln.compile(g.bytes(), tmp_path / "model.nnk", precision=precision)
+    assert (tmp_path / "model.nnk").stat().st_size < 0.51 * len(g.bytes())
+    session = nnkiln.InferenceSession(tmp_path / "model.nnk", engine=engine)
+    for shape in [(1, 1), (3, 7), (2, 400)]:
+        g.feed[tokens] = g.random.integers(0, 500, shape)
+        assert_close(session.run(None, g.feed), g.by_ort(), tolerance=1e-2)

@@ -140,3 +140,20 @@ def test_mirrored_filters_fold(name):
     g = Graph()
     g.output(g.Conv(g.input(2, 1, 400), bank, g.normal(80), strides=[32], pads=[7, 20]))
     assert ("matmul" in operators(g)) == folds
+
+
+@pytest.mark.parametrize("grid", ["half_pixel", "half_pixel_symmetric", "asymmetric"])
+def test_planes_resize_where_a_position_is_all_but_whole(grid):
+    g = Graph()
+    x = g.input(1, 2, 31, 47)
+    for scale in np.arange(6, 40, dtype=np.float32) / 10:
+        scales = np.array([1, 1, scale, scale], np.float32)
+        g.output(g.Resize(x, "", scales, mode="cubic", coordinate_transformation_mode=grid))
+    g.check(g.run(optimize=False))
+
+
+def test_comparisons_and_casts_of_tensors_that_die():
+    g = Graph()
+    a, b = (g.MatMul(g.input(40, 9), g.normal(9, 70)) for _ in range(2))
+    g.output(g.Not(g.Less(a, b)), g.Neg(g.Cast(g.MatMul(g.input(40, 9), g.normal(9, 70)), to=6)))
+    g.check()

@@ -9,14 +9,19 @@ static void nk_cast_run(const NkCall *call, NkNumber values[][NK_RUN], ptrdiff_t
     for (ptrdiff_t i = 0; i < count; i++) values[0][i] = nk_convert(values[0][i], from, to);
 }
 
+/* The result goes through a local array, since it may replace the input. */
 #define NK_EACH(to, from, value)                                                                   \
-    NK_FOR_CHUNK(i) {                                                                              \
-        from x = ((const from *)in)[i];                                                            \
-        ((to *)out)[i] = (to)(value);                                                              \
-    }                                                                                              \
-    return true;
+    {                                                                                              \
+        to result[NK_CHUNK];                                                                       \
+        NK_FOR_CHUNK(i) {                                                                          \
+            from x = ((const from *)in)[i];                                                        \
+            result[i] = (to)(value);                                                               \
+        }                                                                                          \
+        memcpy(out, result, sizeof result);                                                        \
+        return true;                                                                               \
+    }
 
-NK_INLINE bool nk_chunk_to_float(float *restrict out, const void *restrict in, NkElement from) {
+NK_INLINE bool nk_chunk_to_float(float *out, const void *in, NkElement from) {
 #define NK_ROW(name, number, storage, text)                                                        \
     case NK_##name: NK_EACH(float, storage, x)
     switch (from) {
@@ -32,18 +37,14 @@ NK_INLINE bool nk_chunk_to_float(float *restrict out, const void *restrict in, N
 #undef NK_ROW
 }
 
-NK_INLINE bool nk_chunk_from_float(void *restrict out, const float *restrict in, NkElement to) {
+NK_INLINE bool nk_chunk_from_float(void *out, const float *in, NkElement to) {
     if (to == NK_F16) {
         for (int i = 0; i < NK_CHUNK; i += NK_LANES)
             vf_store_f16((uint16_t *)out + i, vf_load(in + i));
         return true;
     }
-    if (to == NK_BOOL) {
-        NK_EACH(uint8_t, float, x != 0)
-    }
-    if (to == NK_F64) {
-        NK_EACH(double, float, x)
-    }
+    if (to == NK_BOOL) NK_EACH(uint8_t, float, x != 0)
+    if (to == NK_F64) NK_EACH(double, float, x)
     vf size = vf_set(0); // a NaN or a huge value needs the careful conversion
     for (int i = 0; i < NK_CHUNK; i += NK_LANES) size = vf_add(size, vf_abs(vf_load(in + i)));
     if (vf_any(vf_equal(vf_truth(vf_less(size, vf_set(0x1p31f))), vf_set(0)))) return false;

@@ -114,7 +114,7 @@ NK_INLINE void nk_fold_lanes(const NkReduction kind, NkPerLine *totals) {
         const vf all = v[0];
         NK_UNROLL
         for (int i = 0; i < together; i++)
-            v[i] = vf_pick(all, all, vf_set((float)(i * (NK_LANES / together))));
+            v[i] = vf_pick(all, all, vf_set((float)i * NK_LANES / (float)together));
     }
 }
 

@@ -8,11 +8,13 @@
 #include "kernels/resize_taps.h"
 #include "kernels/vector_math.h"
 
-/* A position that needs one sample takes it in parts that add up exactly, since a weight of zero
- * would turn an infinity into NaN. */
+/* A position with fewer than `count` taps takes its last in parts that add up exactly, since a
+ * weight of zero would turn an infinity into NaN. */
 NK_INLINE float nk_stretch_tap(const NkTaps *taps, int tap, int count, ptrdiff_t *source) {
-    *source = nk_tap_index(taps, taps->count == count ? tap : 0);
-    return taps->count == count ? taps->weights[tap] : 1 / (float)(1 << (count - (tap ? tap : 1)));
+    int last = (int)nk_min(taps->count, count) - 1;
+    *source = nk_tap_index(taps, nk_min(tap, last));
+    return tap < last ? taps->weights[tap]
+                      : taps->weights[last] / (float)(1 << (count - nk_max(tap, last + 1)));
 }
 
 static void nk_find_columns(const NkCall *call, NkStretch *s, NkSpan columns, int count) {

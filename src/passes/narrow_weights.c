@@ -65,10 +65,14 @@ static int weights_input(NkGraph *g, const NkNode *node) {
 
 static NkNode *narrow(NkGraph *g, NkNode *node, void *state) {
     int at = node->element == NK_F32 ? weights_input(g, node) : -1;
-    if (at < 0 || !nk_is_constant(node->inputs[at])) return NULL;
-    NkNode *weights = narrowed(g, node, node->inputs[at], state), *layer = nk_clone(g, node, 0);
+    if (at < 0) return NULL;
+    // Weights that repeat along a dynamic axis are a view of the constant.
+    NkNode *given = node->inputs[at], *stored = given->op == NK_OP_view ? given->inputs[0] : given;
+    if (!nk_is_constant(nk_unbroadcast(g, given))) return NULL;
+    NkNode *weights = narrowed(g, node, stored, state), *layer = nk_clone(g, node, 0);
     if (weights->element == NK_F32 || !nk_is_constant(weights)) return NULL;
-    layer->inputs[at] = weights;
+    layer->inputs[at] =
+        given == stored ? weights : nk_view(g, weights, *given->view, &given->shape);
     if (node->op == NK_OP_gather) layer->element = weights->element;
     return nk_cast(g, nk_finish(g, layer), NK_F32);
 }
