@@ -100,15 +100,7 @@ NK_INLINE const float *nk_winograd_row(int m, int point) {
                                     {1.0f / 6, NK_ROOT_2 / 6, 1.0f / 3},
                                     {1.0f / 6, -NK_ROOT_2 / 6, 1.0f / 3},
                                     {0, 0, 1}};
-    static const float six[][3] = {{1, 0, 0},
-                                   {-2.0f / 9, -2.0f / 9, -2.0f / 9},
-                                   {-2.0f / 9, 2.0f / 9, -2.0f / 9},
-                                   {1.0f / 90, 2.0f / 90, 4.0f / 90},
-                                   {1.0f / 90, -2.0f / 90, 4.0f / 90},
-                                   {32.0f / 45, 16.0f / 45, 8.0f / 45},
-                                   {32.0f / 45, -16.0f / 45, 8.0f / 45},
-                                   {0, 0, 1}};
-    return m == 2 ? two[point] : m == 4 ? four[point] : six[point];
+    return m == 2 ? two[point] : four[point];
 }
 
 NK_INLINE void nk_mix_lanes(float *restrict to, const float *g, const float *restrict three) {

@@ -173,7 +173,7 @@ static double winograd_cycles(const NkSelection *s, int m) {
         (double)nk_min(output_size(s, NK_BATCH_AXIS), nk_div_up(32, winograd_tiles(s, m)));
     return transformed_cycles(s, (m + 2) * (m + 2), (double)winograd_tiles(s, m) * images,
                               s->call->axes[2][2].size) /
-           images * (m == 6 ? 1.08 : 1);
+           images;
 }
 
 static bool suits_transforms(const NkSelection *s) {
@@ -187,12 +187,6 @@ static bool suits_winograd(const NkSelection *s) {
     const NkWindow *w = window_of(s);
     return suits_transforms(s) && w->size[0] == 3 && w->size[1] == 3 && w->stride[0] == 1 &&
            w->dilation[0] == 1 && s->call->axes[2][2].size >= 8;
-}
-
-/* The largest only gains while its weights stay in cache, and it magnifies their rounding. */
-static int largest_winograd_tile(const NkSelection *s) {
-    double bytes = 64 * 4.0 * (double)s->call->axes[2][2].size * (double)s->call->axes[2][3].size;
-    return weight_bytes(s) == 4 && bytes <= (double)s->target->cache_bytes ? 6 : 4;
 }
 
 static void select_winograd(NkSelection *s, int m) {
@@ -275,7 +269,7 @@ void nk_select_conv(NkSelection *s) {
     ptrdiff_t fold = best_fold(s);
     double cycles = direct_cycles(s, fold, 1);
     int tile = 0;
-    for (int m = 2; m <= largest_winograd_tile(s) && suits_winograd(s); m += 2)
+    for (int m = 2; m <= 4 && suits_winograd(s); m += 2)
         if (winograd_cycles(s, m) < cycles) cycles = winograd_cycles(s, m), tile = m;
     if (suits_dots(s) && dots_cycles(s) < cycles)
         cycles = dots_cycles(s), select_dots(s);

@@ -1,4 +1,4 @@
-/* 3x3 convolution by Winograd's F(m x m, 3x3), where m is 2, 4 or 6: a tile of m x m outputs takes
+/* 3x3 convolution by Winograd's F(2x2, 3x3) or F(4x4, 3x3): a tile of m x m outputs takes
  * (m + 2)^2 multiplications for each pair of channels, not 9 m^2.
  * Packed weights: the bias, then for each 64 output channels and each point, panels over the input
  * channels. That is the order they are read in. */
@@ -6,18 +6,13 @@
 #define NK_KERNELS_WINOGRAD_H
 
 #include "kernels/conv_shape.h"
-#include "kernels/eight_points.h"
 #include "kernels/product.h"
 
-enum { NK_MAX_POINTS = 8 };
+enum { NK_MAX_POINTS = 6 };
 
 /* B^T d, at the points 0, 1, -1 and infinity, or else 0, +-sqrt(1/2), +-sqrt(2) and infinity,
  * which lose less than whole numbers do. */
 NK_INLINE void nk_winograd_spread(vf *d, const int m) {
-    if (m == 6) {
-        nk_toom_spread(d);
-        return;
-    }
     if (m == 2) {
         vf t[] = {vf_sub(d[0], d[2]), vf_add(d[1], d[2]), vf_sub(d[2], d[1]), vf_sub(d[3], d[1])};
         d[0] = t[0], d[1] = t[1], d[2] = t[2], d[3] = t[3];
@@ -35,12 +30,6 @@ NK_INLINE void nk_winograd_spread(vf *d, const int m) {
 
 /* A^T s plus a bias, into the first m entries. */
 NK_INLINE void nk_winograd_collect(vf *s, vf bias, const int m) {
-    if (m == 6) {
-        vf points[] = {s[0], vf_add(s[1], bias), s[2], s[3], s[4], s[5], s[6], s[7]};
-        NK_UNROLL
-        for (int j = 0; j < 6; j++) s[j] = nk_toom_output(points, j, 6);
-        return;
-    }
     vf sum = vf_add(s[1], s[2]), difference = vf_sub(s[1], s[2]);
     s[0] = vf_add(vf_add(s[0], bias), sum);
     if (m == 2) {
@@ -219,10 +208,8 @@ static void nk_winograd_images(const NkCall *call, const NkBand *band, ptrdiff_t
         NkSpan tiles = {t, nk_min(t + block, total)};
         if (m == 2)
             nk_winograd_block(call, band, tiles, 2);
-        else if (m == 4)
-            nk_winograd_block(call, band, tiles, 4);
         else
-            nk_winograd_block(call, band, tiles, 6);
+            nk_winograd_block(call, band, tiles, 4);
     }
 }
 

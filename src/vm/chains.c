@@ -26,15 +26,13 @@ static int32_t step_of(const NkLayer *layer, const NkAxis *geometry) {
     return step;
 }
 
-/* A whole number of either layer's steps fills the ring, so that neither wraps. */
+/* Steps are powers of two, so a whole number of either fills the ring and neither wraps. */
 static ptrdiff_t ring_rows(const NkLayer *writer, const NkLayer *reader) {
     const NkWindow *window = &reader->attributes.window;
     ptrdiff_t written = writer->plan.link.step, read = reader->plan.link.step;
     ptrdiff_t rows = (read - 1) * window->stride[0] + nk_reach(window, 0);
     bool in_step = rows == read && !window->padding && !window->before[0];
-    ptrdiff_t both = written;
-    while (both % read) both += written;
-    return nk_round_up(in_step && both == nk_max(written, read) ? rows : rows + written - 1, both);
+    return nk_round_up(in_step ? rows : rows + written - 1, nk_max(written, read));
 }
 
 static void plan_chain(NkContext *context, NkExecutable *e, int first, int count) {
