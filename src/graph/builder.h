@@ -57,6 +57,8 @@ bool nk_repeats_along(const NkNode *x, int axis);
 /* Cuts each axis that `x` only repeats along to size one. */
 NkNode *nk_unbroadcast(NkGraph *g, NkNode *x);
 NkNode *nk_reshape(NkGraph *g, NkNode *x, const NkShape *shape);
+/* x through the view or reshape that `alias` is. */
+NkNode *nk_seen_as(NkGraph *g, NkNode *x, const NkNode *alias);
 /* Joins `count` axes into one, which may be none. */
 NkNode *nk_merge_axes(NkGraph *g, NkNode *x, int first, int count);
 NkNode *nk_split_axis(NkGraph *g, NkNode *x, int axis, NkDim outer, NkDim inner);

@@ -2,14 +2,15 @@
 #include "graph/graph.h"
 
 static const char *fault_in(const NkGraph *g, const NkNode *node) {
-    const NkOpInfo *info = nk_op_info(node->op == NK_OP_conv_transpose ? NK_OP_conv : node->op);
+    const NkOpInfo *info = nk_op_info(nk_instruction_for(node->op));
     for (int i = 0; i < node->input_count; i++) {
         const NkNode *input = node->inputs[i];
         if (input->id >= node->id || g->nodes.items[input->id] != input)
             return "an input does not come before it";
         bool elementwise = info && info->takes_epilogue && i >= info->inputs;
         if (elementwise && (!nk_same_shape(&input->shape, &node->shape) ||
-                            (input->element != node->element && !nk_is_comparison(node->function))))
+                            (input->element != node->element && !nk_is_comparison(node->function) &&
+                             !nk_works_on_levels(node->op))))
             return "an elementwise input has another type";
     }
     if (info && node->input_count < info->inputs) return "it has too few inputs";

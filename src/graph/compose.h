@@ -74,8 +74,8 @@ NkShape nk_convolved_shape(NkGraph *g, NkOp op, const NkNode *x, const NkNode *f
 NkShape nk_pooled_shape(NkGraph *g, const NkNode *x, NkWindow *window, bool round_up);
 NkShape nk_align_matrices(NkGraph *g, NkNode **a, NkNode **b);
 /* Exact int32 results from float32 operands that hold integers from -255 to 255. */
-NkNode *nk_byte_matmul(NkGraph *g, NkNode *a, NkNode *b);
-NkNode *nk_byte_conv(NkGraph *g, NkNode *x, NkNode *filter, NkNode *bias, NkWindow window);
+NkNode *nk_exact_matmul(NkGraph *g, NkNode *a, NkNode *b);
+NkNode *nk_exact_conv(NkGraph *g, NkNode *x, NkNode *filter, NkNode *bias, NkWindow window);
 
 /* wide_layers.c, wide_resize.c: layers on types that float32 kernels would round. The arguments
  * are already checked. */

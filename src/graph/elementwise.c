@@ -12,9 +12,7 @@ static NkNode *before_narrowing(NkGraph *g, const NkNode *x, int depth) {
     NkNode *wide = depth && (x->op == NK_OP_view || x->op == NK_OP_reshape)
                        ? before_narrowing(g, x->inputs[0], depth - 1)
                        : NULL;
-    if (!wide) return NULL;
-    return x->op == NK_OP_view ? nk_view(g, wide, *x->view, &x->shape)
-                               : nk_reshape(g, wide, &x->shape);
+    return wide ? nk_seen_as(g, wide, x) : NULL;
 }
 
 NkNode *nk_cast_exactly(NkGraph *g, NkNode *x, NkElement element) {

@@ -126,6 +126,14 @@ const char *nk_type_text(NkContext *context, const NkNode *node);
 
 static inline bool nk_has_effects(const NkNode *node) { return node->op >= NK_OP_read; }
 
+/* How many of a node's first inputs it reads only at the position that it writes. */
+static inline int nk_elementwise_inputs(const NkNode *node) {
+    if (node->op == NK_OP_byte_lookup || node->op == NK_OP_byte_round) return 1;
+    bool all = node->op == NK_OP_map || node->op == NK_OP_cast || node->op == NK_OP_copy ||
+               node->op == NK_OP_byte_map;
+    return all ? node->input_count : 0;
+}
+
 /* rewrite.c */
 /* Drops dead nodes, numbers the rest, and counts their uses. */
 void nk_tidy(NkGraph *g);

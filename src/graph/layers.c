@@ -51,7 +51,7 @@ NkNode *nk_matmul(NkGraph *g, NkNode *a, NkNode *b) {
 }
 
 /* A float32 sum of 256 products of bytes stays below 2^24, so it is exact in any order. */
-NkNode *nk_byte_matmul(NkGraph *g, NkNode *a, NkNode *b) {
+NkNode *nk_exact_matmul(NkGraph *g, NkNode *a, NkNode *b) {
     enum { RUN = 256, MAX_DEPTH = 256 * RUN };
     int axis = b->shape.rank > 1 ? -2 : -1;
     NkDim depth = a->shape.rank && b->shape.rank ? nk_size(a, -1) : nk_dim(0);
@@ -62,8 +62,8 @@ NkNode *nk_byte_matmul(NkGraph *g, NkNode *a, NkNode *b) {
     NkNode *sum = NULL;
     for (int64_t start = 0; start < depth.constant; start += RUN) {
         NkDim size = nk_dim(nk_size_min(depth.constant - start, RUN));
-        NkNode *part = nk_byte_matmul(g, nk_slice(g, a, -1, nk_dim(start), size, 1),
-                                      nk_slice(g, b, axis, nk_dim(start), size, 1));
+        NkNode *part = nk_exact_matmul(g, nk_slice(g, a, -1, nk_dim(start), size, 1),
+                                       nk_slice(g, b, axis, nk_dim(start), size, 1));
         sum = sum ? NK_MAP(g, ADD, sum, part) : part;
     }
     return sum;
@@ -183,9 +183,9 @@ static NkNode *convolution(NkGraph *g, NkOp op, NkNode *x, NkNode *filter, NkNod
 }
 
 /* Through a matrix product, because the conv kernels may use Winograd's transform, which rounds. */
-NkNode *nk_byte_conv(NkGraph *g, NkNode *x, NkNode *filter, NkNode *bias, NkWindow window) {
+NkNode *nk_exact_conv(NkGraph *g, NkNode *x, NkNode *filter, NkNode *bias, NkWindow window) {
     check_filter(g, x, filter, bias, &window);
-    return plus_bias(g, nk_wide_conv(g, x, filter, &window, nk_byte_matmul), bias);
+    return plus_bias(g, nk_wide_conv(g, x, filter, &window, nk_exact_matmul), bias);
 }
 
 static NkWindow turned(NkWindow w) {

@@ -1,15 +1,34 @@
 #include "graph/builder.h"
 
 static const char *op_name(NkOp op) {
-    static const char *const names[] = {"input",          "constant",     "dims",
-                                        "view",           "reshape",      "concat",
-                                        "conv_transpose", "annotate",     "quantize",
-                                        "dequantize",     "integer_conv", "integer_conv_transpose",
-                                        "integer_matmul", "integer_map",  "integer_pool",
-                                        "requantize",     "lookup",       "retype",
-                                        "state",          "variable",     "fetch",
-                                        "read",           "set",          "require",
-                                        "assign",         "label",        "branch"};
+    static const char *const names[] = {"input",
+                                        "constant",
+                                        "dims",
+                                        "view",
+                                        "reshape",
+                                        "concat",
+                                        "conv_transpose",
+                                        "byte_conv_transpose",
+                                        "annotate",
+                                        "quantize",
+                                        "dequantize",
+                                        "integer_conv",
+                                        "integer_conv_transpose",
+                                        "integer_matmul",
+                                        "integer_map",
+                                        "integer_pool",
+                                        "requantize",
+                                        "lookup",
+                                        "retype",
+                                        "state",
+                                        "variable",
+                                        "fetch",
+                                        "read",
+                                        "set",
+                                        "require",
+                                        "assign",
+                                        "label",
+                                        "branch"};
     return op < NK_OP_input ? nk_op_info(op)->name : names[op - NK_OP_input];
 }
 
@@ -41,7 +60,7 @@ static void print_input(NkText *text, const NkNode *input) {
 }
 
 static void print_node(NkText *text, const NkNode *node) {
-    const NkOpInfo *info = nk_op_info(node->op == NK_OP_conv_transpose ? NK_OP_conv : node->op);
+    const NkOpInfo *info = nk_op_info(nk_instruction_for(node->op));
     nk_print(text, "%%%d = %s", node->id, op_name(node->op));
     if (node->op == NK_OP_map && !node->expression.count)
         nk_print(text, " %s", nk_functions[node->function].name);

@@ -233,6 +233,11 @@ NkNode *nk_reshape(NkGraph *g, NkNode *x, const NkShape *shape) {
     return nk_finish(g, nk_node(g, NK_OP_reshape, x->element, shape, &x, 1));
 }
 
+NkNode *nk_seen_as(NkGraph *g, NkNode *x, const NkNode *alias) {
+    return alias->op == NK_OP_view ? nk_view(g, x, *alias->view, &alias->shape)
+                                   : nk_reshape(g, x, &alias->shape);
+}
+
 /* Replaces `count` axes by those of `part`. */
 static NkNode *replace_axes(NkGraph *g, NkNode *x, int first, int count, NkShape part) {
     NkShape shape = {.rank = x->shape.rank - count + part.rank};

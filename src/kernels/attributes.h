@@ -88,8 +88,40 @@ typedef struct NkAttention {
     float scale;
 } NkAttention;
 
+/* Byte instructions count int8 and uint8 alike in *levels*, from 0 at the type's least value. */
+enum {
+    NK_SCALE_NONE,
+    NK_SCALE_FLOAT, /* a float32 product, with ties to even */
+    NK_SCALE_FIXED, /* by mantissa * 2^(shift - 31), rounded twice: see graph/integers.h */
+    NK_SCALE_SHIFT  /* (sum + mantissa) >> -shift */
+};
+
+/* How an int32 sum becomes a level. A convolution has its own multiplier for each channel. */
+typedef struct NkScaling {
+    int32_t method, mantissa, shift;
+    float scale;
+    int32_t zero, low, high;
+} NkScaling;
+
+/* ADD, SUB or MUL of two levels less their zeros. A sum's terms are first multiplied by their
+ * mantissas, or for the fixed method by 2^NK_HEADROOM and then by their whole multipliers. */
+enum { NK_HEADROOM = 20 };
+typedef struct NkCombination {
+    int32_t function, zeros[2], mantissas[2], shifts[2];
+    NkScaling scaling;
+} NkCombination;
+
+typedef struct NkByteLayer {
+    NkWindow window;
+    int32_t input_zero; /* of a mean */
+    int32_t ties_away;  /* where floats are rounded */
+    NkScaling scaling;
+    NkCombination combination;
+} NkByteLayer;
+
 typedef union NkAttributes {
     NkWindow window;
+    NkByteLayer bytes; /* which starts with its window */
     NkResize resize;
     NkLines lines;
     NkCell cell;

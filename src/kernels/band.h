@@ -9,7 +9,7 @@ enum { NK_BATCH_AXIS, NK_HEIGHT, NK_WIDTH, NK_CHANNELS };
 
 /* One image of an operand. */
 typedef struct NkImage {
-    float *data;
+    void *data;
     ptrdiff_t height, width, channels;
     ptrdiff_t row, pixel, channel; /* strides */
     ptrdiff_t ring;                /* if not zero, row y is stored at y % ring */
@@ -24,8 +24,14 @@ typedef struct NkBand {
 
 typedef void (*NkBandTask)(const NkCall *call, const NkBand *band);
 
+NK_INLINE ptrdiff_t nk_row_start(const NkImage *image, ptrdiff_t y) {
+    return (image->ring ? y % image->ring : y) * image->row;
+}
 NK_INLINE float *nk_image_row(const NkImage *image, ptrdiff_t y) {
-    return image->data + (image->ring ? y % image->ring : y) * image->row;
+    return (float *)image->data + nk_row_start(image, y);
+}
+NK_INLINE uint8_t *nk_byte_row(const NkImage *image, ptrdiff_t y) {
+    return (uint8_t *)image->data + nk_row_start(image, y);
 }
 
 NK_INLINE bool nk_wraps(const NkImage *image, NkSpan rows) {
@@ -34,7 +40,7 @@ NK_INLINE bool nk_wraps(const NkImage *image, NkSpan rows) {
 
 NK_INLINE NkImage nk_image(const NkCall *call, int operand, ptrdiff_t index) {
     const NkAxis *a = call->axes[operand];
-    return (NkImage){(float *)call->data[operand] + index * a[NK_BATCH_AXIS].stride,
+    return (NkImage){index ? nk_at(call, operand, 1, index) : call->data[operand],
                      a[NK_HEIGHT].size,
                      a[NK_WIDTH].size,
                      a[NK_CHANNELS].size,
@@ -141,6 +147,28 @@ NK_SHARED NkOutcome nk_for_bands(const NkCall *call, const NkWorker *worker, ptr
         task(call, &band);
     }
     return NK_DONE;
+}
+
+/* Workers share whichever is larger: a convolution's pixels, or its weights. Returns the unit of
+ * channels for the second, or zero. */
+NK_INLINE ptrdiff_t nk_weights_to_share(const NkCall *call, const NkWorker *worker) {
+    const ptrdiff_t groups = call->layer->attributes.window.groups,
+                    channels = call->axes[0][NK_CHANNELS].size;
+    if (nk_count(call->axes[0], 3) >= nk_min(channels, 64 * (ptrdiff_t)worker->count)) return 0;
+    return groups > 1 ? channels / groups : NK_PANEL;
+}
+
+/* A depthwise layer is cut like the pointwise ones around it, so activations stay with their
+ * worker. */
+NK_INLINE bool nk_shares_channels(const NkCall *call, const NkWorker *worker) {
+    return nk_count(call->axes[0], 2) < worker->count || nk_weights_to_share(call, worker);
+}
+
+/* An image with one row, which has only its pixels to share. */
+NK_INLINE NkBand nk_only_row(const NkCall *call, const NkWorker *worker) {
+    return (NkBand){
+        nk_image(call, 1, 0), nk_image(call, 0, 0), 0, {0, 1}, {0, call->axes[0][NK_CHANNELS].size},
+        worker->scratch};
 }
 
 #endif

@@ -27,9 +27,10 @@ NK_INLINE NkImage nk_ring(const NkCall *call, const NkWorker *worker) {
     NkImage ring = nk_image(call, 0, 0);
     ring.ring = link->ring;
     if (link->ring_offset >= 0)
-        ring.data = (float *)((char *)worker->scratch + link->ring_offset);
+        ring.data = (char *)worker->scratch + link->ring_offset;
     else if (worker->index)
-        ring.data += worker->index * ring.ring * ring.row;
+        ring.data = call->data[0] +
+                    worker->index * ring.ring * ring.row * nk_element_bytes(nk_element(call, 0));
     return ring;
 }
 

@@ -75,7 +75,7 @@ static void nk_conv_block(const NkCall *call, const NkBand *band, const NkConvSh
     } else {
         p.rows = width;
         for (ptrdiff_t y = rows.begin; y < rows.end; y++) {
-            p.a = patches.data + (y - rows.begin) * p.line.stride;
+            p.a = (float *)patches.data + (y - rows.begin) * p.line.stride;
             nk_conv_groups(call, band, shape, &patches, &p, y, pixels.begin);
         }
     }
@@ -85,12 +85,10 @@ static void nk_conv_band(const NkCall *call, const NkBand *band) {
     nk_for_blocks(call, band, nk_conv_block);
 }
 
-/* An image with one row has only its pixels to share. */
 static NkOutcome nk_conv_single_row(const NkCall *call, const NkWorker *worker) {
     const NkPlan *plan = &call->layer->plan;
     NkConvShape shape = nk_conv_shape(call, plan->factor);
-    NkBand band = {nk_image(call, 1, 0), nk_image(call, 0, 0), 0, {0, 1}, {0, 0}, worker->scratch};
-    band.channels.end = band.out.channels;
+    NkBand band = nk_only_row(call, worker);
     NkSpan pixels = nk_share(worker, band.out.width, shape.fold);
     for (ptrdiff_t x = pixels.begin; x < pixels.end; x += plan->block[1])
         nk_conv_block(call, &band, &shape, band.rows,
@@ -99,14 +97,9 @@ static NkOutcome nk_conv_single_row(const NkCall *call, const NkWorker *worker) 
 }
 
 static NkOutcome nk_run_conv(const NkCall *call, const NkWorker *worker) {
-    const NkAxis *out = call->axes[0];
-    ptrdiff_t groups = call->layer->attributes.window.groups, channels = out[NK_CHANNELS].size;
-    ptrdiff_t rows = out[NK_BATCH_AXIS].size * out[NK_HEIGHT].size, unit = 0;
-    // Workers share whichever is larger: the pixels, or the weights.
-    if (call->layer->plan.factor == 1 &&
-        rows * out[NK_WIDTH].size < nk_min(channels, 64 * (ptrdiff_t)worker->count))
-        unit = groups > 1 ? channels / groups : NK_PANEL;
-    if (rows == 1 && !unit && !worker->band) return nk_conv_single_row(call, worker);
+    ptrdiff_t unit = call->layer->plan.factor == 1 ? nk_weights_to_share(call, worker) : 0;
+    if (nk_count(call->axes[0], 2) == 1 && !unit && !worker->band)
+        return nk_conv_single_row(call, worker);
     return nk_for_bands(call, worker, 1, unit, nk_conv_band);
 }
 

@@ -213,12 +213,8 @@ static void nk_depthwise_band(const NkCall *call, const NkBand *band) {
 }
 
 static NkOutcome nk_run_depthwise(const NkCall *call, const NkWorker *worker) {
-    // The same cut as the pointwise layers around it, so that activations stay with their worker.
-    const NkAxis *out = call->axes[0];
-    bool by_channel =
-        nk_count(out, 2) < worker->count ||
-        nk_count(out, 3) < nk_min(out[NK_CHANNELS].size, 64 * (ptrdiff_t)worker->count);
-    return nk_for_bands(call, worker, 1, by_channel ? NK_PANEL : 0, nk_depthwise_band);
+    return nk_for_bands(call, worker, 1, nk_shares_channels(call, worker) ? NK_PANEL : 0,
+                        nk_depthwise_band);
 }
 
 #endif

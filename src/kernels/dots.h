@@ -80,7 +80,7 @@ static void nk_dots_block(const NkCall *call, const NkBand *band, const NkConvSh
     p.c_stride = band->out.pixel;
     p.low = call->layer->plan.low, p.high = call->layer->plan.high;
     for (ptrdiff_t y = rows.begin; y < rows.end; y++) {
-        p.a = patches.data + (y - rows.begin) * p.line.stride;
+        p.a = (float *)patches.data + (y - rows.begin) * p.line.stride;
         p.c = nk_image_row(&band->out, y) + pixels.begin * p.c_stride;
         switch (shape->outputs) {
         case 1: nk_dot_row(&p, 1); break;

@@ -15,7 +15,9 @@
 /* Hides where a value came from, so that it is kept in a register and not worked out again. */
 #define NK_OPAQUE(value) __asm__("" : "+r"(value))
 #define NK_UNLIKELY(condition) __builtin_expect(condition, 0)
+#define NK_IS_KNOWN(value) __builtin_constant_p(value)
 #else
+#define NK_IS_KNOWN(value) 0
 #define NK_UNLIKELY(condition) (condition)
 #define NK_INLINE static inline
 #define NK_SHARED static

@@ -31,7 +31,14 @@
     X(recurrent)                                                                                   \
     X(attention)                                                                                   \
     X(gather)                                                                                      \
-    X(scatter)
+    X(scatter)                                                                                     \
+    X(byte_conv)                                                                                   \
+    X(byte_depthwise)                                                                              \
+    X(byte_pool)                                                                                   \
+    X(byte_map)                                                                                    \
+    X(byte_lookup)                                                                                 \
+    X(byte_round)                                                                                  \
+    X(byte_softmax)
 
 #define NK_ROW(name) NK_KERNEL_##name,
 typedef enum NkKernelId { NK_KERNELS(NK_ROW) NK_KERNEL_COUNT } NkKernelId;

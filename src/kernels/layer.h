@@ -36,6 +36,7 @@ typedef struct NkPlan {
     int32_t kernel;
     int32_t block[2]; /* the most work that the scratch holds at once */
     int32_t factor;   /* a transform's tile, or the pixels that a convolution folds into channels */
+    int32_t form;     /* flags, for byte kernels */
     int32_t prepacked;
     int32_t weights, biases; /* the panels' element type, and the floats that come before them */
     /* The epilogue is either an expression, or an optional residual and then a clamp. */

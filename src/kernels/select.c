@@ -29,6 +29,16 @@ void nk_select_normalize(NkSelection *s) { choose(s, NK_KERNEL_normalize, 6, tru
 void nk_select_gather(NkSelection *s) { choose(s, NK_KERNEL_gather, 4, true); }
 void nk_select_scatter(NkSelection *s) { choose(s, NK_KERNEL_scatter, 0, false); }
 
+void nk_select_byte_map(NkSelection *s) { choose(s, NK_KERNEL_byte_map, 4, true); }
+void nk_select_byte_lookup(NkSelection *s) { choose(s, NK_KERNEL_byte_lookup, 1, true); }
+void nk_select_byte_round(NkSelection *s) { choose(s, NK_KERNEL_byte_round, 4, true); }
+void nk_select_byte_softmax(NkSelection *s) { choose(s, NK_KERNEL_byte_softmax, 6, false); }
+
+void nk_select_byte_pool(NkSelection *s) {
+    const NkWindow *window = &s->call->layer->attributes.window;
+    choose(s, NK_KERNEL_byte_pool, 2 + (double)window->size[0] * window->size[1] / 3, true);
+}
+
 void nk_select_map(NkSelection *s) {
     NkExpression expression = s->call->layer->expression;
     choose(s, is_float(s) ? NK_KERNEL_map : NK_KERNEL_map_scalar, is_float(s) ? 2 : 8, is_float(s));

@@ -11,6 +11,7 @@ typedef struct NkSelection {
     bool constant_weights; /* so that they can be packed once */
     bool channels_last;    /* the input's channels are adjacent, whatever the sizes */
     bool dynamic_line;     /* the length that it reduces may differ */
+    bool constant_zero;    /* of a byte convolution's input */
     bool ring_input;       /* the input's rows may wrap around */
     NkPlan plan;
     ptrdiff_t packed_floats; /* before any are narrowed */
@@ -40,6 +41,13 @@ void nk_select_attention(NkSelection *s);
 void nk_select_gather(NkSelection *s);
 void nk_select_scatter(NkSelection *s);
 
+void nk_select_byte_conv(NkSelection *s);
+void nk_select_byte_pool(NkSelection *s);
+void nk_select_byte_map(NkSelection *s);
+void nk_select_byte_lookup(NkSelection *s);
+void nk_select_byte_round(NkSelection *s);
+void nk_select_byte_softmax(NkSelection *s);
+
 void nk_select_sliding(NkSelection *s, ptrdiff_t multiplier);
 
 /* select_weights.c. `run` weights of each column multiply adjacent inputs, `depth` in all. */
@@ -50,6 +58,12 @@ bool nk_multiplies_pairs(const NkSelection *s, ptrdiff_t rows, ptrdiff_t run);
 void nk_select_weights(NkSelection *s, ptrdiff_t rows, ptrdiff_t depth, ptrdiff_t run);
 /* For weights that pass through a transform. */
 void nk_select_transformed_weights(NkSelection *s);
+
+/* pack_bytes.c */
+int32_t nk_byte_column(const NkCall *call, int row, ptrdiff_t output);
+/* How many int8 it takes to add up to each weight less its zero. */
+int nk_weight_parts(const NkCall *call);
+void nk_pack_bytes(const NkCall *call, void *to, size_t bytes);
 
 const char *nk_kernel_name(int kernel);
 

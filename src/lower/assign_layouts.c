@@ -52,10 +52,10 @@ NkOrder nk_line_order(const NkLayout *input, unsigned reduced) {
 }
 
 /* The input that says most about the order: not a constant, and moving along the most axes. */
-static NkOrder order_of_inputs(const NkLowering *l, const NkNode *node) {
+static NkOrder order_of_inputs(const NkLowering *l, const NkNode *node, int count) {
     const NkLayout *best = NULL;
     int64_t best_axes = 0, best_size = 0;
-    for (int i = 0; i < node->input_count; i++) {
+    for (int i = 0; i < count; i++) {
         const NkLayout *layout = &l->states[node->inputs[i]->id].natural;
         int64_t axes = !node->inputs[i]->layout,
                 size = nk_dim_range(nk_elements(&layout->shape)).typical;
@@ -70,7 +70,7 @@ static NkOrder order_of_inputs(const NkLowering *l, const NkNode *node) {
 /* Long tensors that are stacked stay whole, as planes. Interleaving them would write one element at
  * a time, and leave later layers with vectors that are mostly empty. */
 static NkOrder order_of_concat(const NkLowering *l, const NkNode *concat) {
-    NkOrder order = order_of_inputs(l, concat);
+    NkOrder order = order_of_inputs(l, concat, concat->input_count);
     bool stacks = nk_innermost(&concat->shape, order) == concat->index &&
                   nk_dim_range(nk_elements(&concat->inputs[0]->shape)).typical >= 256;
     for (int i = 0; i < concat->input_count; i++)
@@ -120,12 +120,11 @@ static NkLayout natural_layout(const NkLowering *l, const NkNode *node) {
     if (nk_works_on_lines(node))
         return nk_dense_layout(&node->shape,
                                nk_line_order(first, (unsigned)node->attributes.lines.axes));
+    if (nk_elementwise_inputs(node))
+        return nk_dense_layout(&node->shape, order_of_inputs(l, node, nk_elementwise_inputs(node)));
     switch (node->op) {
     case NK_OP_view: return nk_view_layout(first, node->view, &node->shape);
     case NK_OP_reshape: return reshaped_layout(first, &node->shape);
-    case NK_OP_map:
-    case NK_OP_cast:
-    case NK_OP_copy: return nk_dense_layout(&node->shape, order_of_inputs(l, node));
     case NK_OP_concat: return nk_dense_layout(&node->shape, order_of_concat(l, node));
     case NK_OP_scatter: return nk_dense_layout(&node->shape, nk_order_of(first));
     case NK_OP_retype: return *first;

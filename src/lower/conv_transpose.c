@@ -16,7 +16,8 @@ static void take_every(NkLayout *layout, int axis, int64_t start, NkDim count, i
 
 /* Narrows the operands and the window to one phase along one axis. Returns whether any tap
  * reaches it. */
-static bool select_phase(NkValue *operands, int count, NkWindow *window, int axis, int64_t phase) {
+static bool select_phase(NkValue *operands, NkSpan extras, NkWindow *window, int axis,
+                         int64_t phase) {
     int64_t stride = window->stride[axis], dilation = window->dilation[axis],
             shifted = phase + window->before[axis];
     int64_t divisor = common_divisor(stride, dilation), step = stride / divisor, first = 0;
@@ -24,7 +25,7 @@ static bool select_phase(NkValue *operands, int count, NkWindow *window, int axi
     int64_t taps = (window->size[axis] - first + step - 1) / step;
     NkDim outputs =
         nk_dim_div_up(nk_dim_plus(operands[0].layout.shape.dims[NK_HEIGHT + axis], -phase), stride);
-    for (int i = 0; i < count; i = i ? i + 1 : 4)
+    for (ptrdiff_t i = 0; i < extras.end; i = i ? i + 1 : extras.begin)
         take_every(&operands[i].layout, NK_HEIGHT + axis, phase, outputs, stride);
     window->size[axis] = (int32_t)nk_size_max(taps, 1), window->stride[axis] = 1,
     window->dilation[axis] = (int32_t)(dilation / divisor);
@@ -41,14 +42,16 @@ static bool select_phase(NkValue *operands, int count, NkWindow *window, int axi
 static NkValue zeros_like(NkLowering *l, const NkValue *filter) {
     static const float zero = 0;
     NkLayout layout = {.shape = filter->layout.shape};
-    return nk_data_value(l, &(NkNode){NK_OP_constant, NK_F32,
+    return nk_data_value(l, &(NkNode){NK_OP_constant, filter->element == NK_I8 ? NK_I8 : NK_F32,
                                       .data = {(const uint8_t *)&zero, sizeof zero},
                                       .layout = &layout});
 }
 
 void nk_lower_conv_transpose(NkLowering *l, const NkNode *node, const NkValue *operands) {
     const int32_t *stride = node->attributes.window.stride;
-    int count = node->input_count + 1;
+    const NkOp op = nk_instruction_for(node->op);
+    const int count = node->input_count + 1;
+    const NkSpan extras = {1 + nk_op_info(op)->inputs, count};
     if ((int64_t)stride[0] * stride[1] > MAX_PHASES)
         nk_fail(l->context, NNKILN_UNSUPPORTED, "node '%s': the strides multiply to more than %d",
                 node->name, MAX_PHASES);
@@ -56,10 +59,10 @@ void nk_lower_conv_transpose(NkLowering *l, const NkNode *node, const NkValue *o
         NkValue part[NK_MAX_OPERANDS];
         NkAttributes attributes = node->attributes;
         memcpy(part, operands, (size_t)count * sizeof *part);
-        bool down = select_phase(part, count, &attributes.window, 0, phase / stride[1]);
-        bool across = select_phase(part, count, &attributes.window, 1, phase % stride[1]);
+        bool down = select_phase(part, extras, &attributes.window, 0, phase / stride[1]);
+        bool across = select_phase(part, extras, &attributes.window, 1, phase % stride[1]);
         if (!down || !across) part[2] = zeros_like(l, &part[2]);
         if (!nk_dim_is(nk_elements(&part[0].layout.shape), 0))
-            nk_emit_layer(l, node, NK_OP_conv, &attributes, part, count);
+            nk_emit_layer(l, node, op, &attributes, part, count);
     }
 }

@@ -6,7 +6,7 @@
 enum { PLANAR_CHANNELS = 4 };
 
 static int first_extra(const NkNode *node) {
-    return 1 + nk_op_info(node->op == NK_OP_conv_transpose ? NK_OP_conv : node->op)->inputs;
+    return 1 + nk_op_info(nk_instruction_for(node->op))->inputs;
 }
 
 static bool is_contiguous(const NkValue *value, int axis) {
@@ -71,6 +71,23 @@ static void lower_elementwise(NkLowering *l, const NkNode *node, NkValue *operan
     emit(l, node, loops);
 }
 
+/* Tables and parameters follow the operands that are walked. Only a second of those may repeat. */
+static void lower_byte_elementwise(NkLowering *l, const NkNode *node, NkValue *operands) {
+    NkValue loops[NK_MAX_OPERANDS];
+    NkOrder order = nk_order_of(&operands[0].layout);
+    int walked = 1 + nk_elementwise_inputs(node), inner = nk_innermost(&node->shape, order);
+    for (int i = 1; i < walked; i++)
+        if (!is_contiguous(&operands[i], inner) &&
+            (i == 1 || !nk_dim_is(operands[i].layout.strides[inner], 0)))
+            operands[i] = nk_reorder(l, operands[i], order, ~(1u << inner));
+    nk_start_loops(operands, loops, walked);
+    nk_append_loops(operands, loops, walked, order.axes, order.count);
+    nk_pad_rank(loops, walked, 2);
+    for (int i = walked; i <= node->input_count; i++)
+        make_last_contiguous(l, &operands[i]), loops[i] = operands[i];
+    emit(l, node, loops);
+}
+
 /* Batch axes that share one B join the rows. */
 static void lower_matmul(NkLowering *l, const NkNode *node, NkValue *operands) {
     int rank = node->shape.rank, count = node->input_count + 1;
@@ -110,11 +127,11 @@ static void lower_attention(NkLowering *l, const NkNode *node, NkValue *operands
 
 static void lower_spatial(NkLowering *l, const NkNode *node, NkValue *operands) {
     NkRange channels = nk_dim_range(nk_size(node->inputs[0], NK_CHANNELS));
-    bool convolves = node->op == NK_OP_conv || node->op == NK_OP_conv_transpose;
-    if (!convolves || node->attributes.window.groups > 1 || channels.high > PLANAR_CHANNELS)
+    if (!nk_convolves(node->op) || node->attributes.window.groups > 1 ||
+        channels.high > PLANAR_CHANNELS)
         make_last_contiguous(l, &operands[1]);
     make_extras_loadable(l, node, operands, nk_row_major(4), NK_CHANNELS);
-    if (node->op == NK_OP_conv_transpose)
+    if (nk_instruction_for(node->op) != node->op)
         nk_lower_conv_transpose(l, node, operands);
     else
         emit(l, node, operands);
@@ -216,6 +233,12 @@ void nk_lower_computation(NkLowering *l, const NkNode *node, NkValue *operands) 
     case NK_OP_copy: nk_emit_copy(l, operands[0], operands[1]); break;
     case NK_OP_matmul: lower_matmul(l, node, operands); break;
     case NK_OP_attention: lower_attention(l, node, operands); break;
+    case NK_OP_byte_map:
+    case NK_OP_byte_lookup:
+    case NK_OP_byte_round: lower_byte_elementwise(l, node, operands); break;
+    case NK_OP_byte_conv:
+    case NK_OP_byte_conv_transpose:
+    case NK_OP_byte_pool:
     case NK_OP_conv:
     case NK_OP_conv_transpose:
     case NK_OP_pool:
@@ -227,6 +250,7 @@ void nk_lower_computation(NkLowering *l, const NkNode *node, NkValue *operands) 
     case NK_OP_normalize: lower_lines(l, node, operands); break;
     case NK_OP_gather: lower_gather(l, node, operands); break;
     case NK_OP_scatter: lower_scatter(l, node, operands); break;
+    case NK_OP_byte_softmax:
     case NK_OP_recurrent:
     case NK_OP_suppress: lower_by_rows(l, node, operands); break;
     default: emit(l, node, operands); break;

@@ -14,7 +14,7 @@ static bool may_link(const NkDraft *draft) {
     if (draft->effect || !nk_is_chainable(&draft->instruction)) return false;
     for (int i = 0; i < draft->instruction.operand_count; i++) {
         const NkValue *operand = &draft->operands[i];
-        bool is_weight = op == NK_OP_conv && (i == 2 || i == 3);
+        bool is_weight = nk_convolves(op) && (i == 2 || i == 3);
         if (operand->buffer->space == NK_IN_HEAP || operand->buffer->is_state ||
             nk_is_late(&operand->layout.shape) || nk_dim_is_late(operand->buffer->bytes) ||
             nk_dim_is_late(operand->layout.offset) ||
@@ -26,7 +26,9 @@ static bool may_link(const NkDraft *draft) {
 
 /* A dense window may be packed for a transform, which makes it larger. */
 static int64_t weight_bytes(const NkDraft *draft) {
-    if (draft->instruction.op != NK_OP_conv) return 0;
+    if (!nk_convolves(draft->instruction.op)) return 0;
+    if (draft->instruction.op == NK_OP_byte_conv)
+        return nk_elements(&draft->operands[2].layout.shape).constant;
     const NkWindow *window = &draft->instruction.attributes.window;
     bool may_grow = window->groups == 1 && window->size[1] > 1 && window->stride[1] == 1;
     return nk_elements(&draft->operands[2].layout.shape).constant * (!may_grow              ? 4
@@ -50,7 +52,8 @@ static bool feeds_only(const NkDraft *from, const NkDraft *to) {
     const NkValue *out = &from->operands[0];
     return may_link(from) && may_link(to) && out->buffer->space == NK_IN_ARENA &&
            !out->buffer->is_variable && out->buffer->uses == 2 &&
-           to->operands[1].buffer == out->buffer && is_whole_tensor(out, &out->layout.shape) &&
+           to->operands[1].buffer == out->buffer && to->operands[1].element == out->element &&
+           is_whole_tensor(out, &out->layout.shape) &&
            is_whole_tensor(&to->operands[1], &out->layout.shape);
 }
 
@@ -58,7 +61,8 @@ static bool feeds_only(const NkDraft *from, const NkDraft *to) {
 static bool affords(const NkDraft *draft, int64_t *bytes, int64_t *overlap) {
     const NkDim *dims = draft->operands[0].layout.shape.dims;
     const NkWindow *window = &draft[1].instruction.attributes.window;
-    NkDim row = nk_dim_times(nk_dim_mul(dims[NK_WIDTH], dims[NK_CHANNELS]), sizeof(float));
+    NkDim row = nk_dim_times(nk_dim_mul(dims[NK_WIDTH], dims[NK_CHANNELS]),
+                             nk_element_bytes(draft->operands[0].element));
     int64_t reach = nk_reach(window, 0);
     NkRange image = nk_dim_range(nk_dim_mul(row, dims[NK_HEIGHT]));
     int64_t allowance = image.typical >= HUGE_BYTES ? HUGE_ALLOWANCE : 1;

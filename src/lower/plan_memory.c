@@ -29,14 +29,15 @@ static NkBuffer *overwritable(const NkDraft *draft, int index, int time) {
     const NkValue *output = &draft->operands[0];
     NkBuffer *buffer = root_of(draft->operands[index].buffer);
     NkOp op = draft->instruction.op;
-    bool pointwise = op == NK_OP_map || op == NK_OP_cast || op == NK_OP_softmax ||
+    bool is_map = op == NK_OP_map || op == NK_OP_byte_map;
+    bool pointwise = is_map || op == NK_OP_byte_lookup || op == NK_OP_cast || op == NK_OP_softmax ||
                      op == NK_OP_normalize || op == NK_OP_copy;
     if (!pointwise || buffer->space != NK_IN_ARENA || buffer->is_state || buffer->last != time ||
         !nk_dim_equal(buffer->bytes, output->buffer->bytes))
         return NULL;
     for (int i = 1; i < draft->instruction.operand_count; i++)
         if (root_of(draft->operands[i].buffer) == buffer &&
-            (!same_view(&draft->operands[i], output) || (op != NK_OP_map && i > 1)))
+            (!same_view(&draft->operands[i], output) || (!is_map && i > 1)))
             return NULL;
     return buffer;
 }

@@ -150,8 +150,8 @@ static bool can_write(const NkNode *node, const NkLayout *natural, const NkLayou
     NkLayout unused;
     if (node->op == NK_OP_reshape) return nk_reshape_layout(wish, &node->inputs[0]->shape, &unused);
     if (nk_works_on_lines(node)) return nk_same_strides(natural, wish);
-    bool any_order = node->op == NK_OP_map || node->op == NK_OP_cast || node->op == NK_OP_copy ||
-                     node->op == NK_OP_concat || node->op == NK_OP_scatter;
+    bool any_order =
+        nk_elementwise_inputs(node) || node->op == NK_OP_concat || node->op == NK_OP_scatter;
     int inner = any_order ? nk_innermost(&node->shape, nk_order_of(natural)) : node->shape.rank - 1;
     return inner < 0 || nk_dim_is(node->shape.dims[inner], 1) || nk_dim_is(wish->strides[inner], 1);
 }

@@ -1,18 +1,27 @@
 /* Computes quantised layers by their definitions, with integer operators alone. */
-#include "graph/integers.h"
+#include "graph/bytes.h"
 #include "passes/passes.h"
 
-/* Operand 0 or 1 of a product, less its zero point, in the type of the sums. */
-static NkNode *operand(NkGraph *g, const NkNode *node, int which) {
-    NkNode *x = nk_cast(g, node->inputs[which], node->element);
-    return NK_MAP(g, SUB, x, nk_cast(g, node->inputs[3 + which], node->element));
+/* Operand 0 or 1 of a product, less its zero point. */
+static NkNode *operand(NkGraph *g, const NkNode *node, int which, NkElement element) {
+    NkNode *x = nk_cast(g, node->inputs[which], element);
+    return NK_MAP(g, SUB, x, nk_cast(g, node->inputs[3 + which], element));
 }
 
+/* Float32 is exact for bytes, and much quicker. */
 static NkNode *product(NkGraph *g, const NkNode *node) {
-    NkNode *x = operand(g, node, 0), *weights = operand(g, node, 1), *bias = node->inputs[2];
-    if (node->op == NK_OP_integer_matmul) return NK_MAP(g, ADD, nk_matmul(g, x, weights), bias);
-    return (node->op == NK_OP_integer_conv ? nk_conv : nk_conv_transpose)(g, x, weights, bias,
-                                                                          node->attributes.window);
+    const bool in_floats = node->element == NK_I32 && node->op != NK_OP_integer_conv_transpose &&
+                           nk_is_byte(node->inputs[0]->element) &&
+                           nk_is_byte(node->inputs[1]->element);
+    const NkElement element = in_floats ? NK_F32 : node->element;
+    NkNode *x = operand(g, node, 0, element), *weights = operand(g, node, 1, element),
+           *bias = node->inputs[2];
+    if (node->op == NK_OP_integer_matmul)
+        return NK_MAP(g, ADD, (in_floats ? nk_exact_matmul : nk_matmul)(g, x, weights), bias);
+    return (in_floats ? nk_exact_conv
+            : node->op == NK_OP_integer_conv
+                ? nk_conv
+                : nk_conv_transpose)(g, x, weights, bias, node->attributes.window);
 }
 
 static NkNode *requantize(NkGraph *g, const NkNode *node) {
@@ -60,8 +69,7 @@ static NkNode *pool(NkGraph *g, NkNode *x, const NkWindow *window) {
     return nk_cast(g, nk_divide_half_away(g, sums, counts), x->element);
 }
 
-static NkNode *expand(NkGraph *g, NkNode *node, void *state) {
-    (void)state;
+NkNode *nk_expand_integer(NkGraph *g, NkNode *node) {
     switch (node->op) {
     case NK_OP_integer_conv:
     case NK_OP_integer_conv_transpose:
@@ -72,6 +80,10 @@ static NkNode *expand(NkGraph *g, NkNode *node, void *state) {
     case NK_OP_lookup: return look_up(g, node->inputs[0], node->inputs[1]);
     default: return NULL;
     }
+}
+
+static NkNode *expand(NkGraph *g, NkNode *node, void *state) {
+    return (void)state, nk_expand_integer(g, node);
 }
 
 void nk_expand_integers(NkGraph *g) { nk_rewrite(g, expand, NULL); }

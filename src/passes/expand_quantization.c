@@ -1,8 +1,7 @@
 /* Computes quantisation by its definition, in floating point. */
-#include "passes/passes.h"
+#include "passes/coded.h"
 
-/* Input 1 or 2 of a quantised node, lined up with its elements. */
-static NkNode *parameter(NkGraph *g, const NkNode *quantized, int input, NkElement element) {
+NkNode *nk_parameter_of(NkGraph *g, const NkNode *quantized, int input, NkElement element) {
     const NkQuantization *q = quantized->quantization;
     NkNode *values = nk_cast(g, quantized->inputs[input], element);
     if (nk_dim_is(nk_elements(&values->shape), 1)) return nk_reshape(g, values, &(NkShape){0});
@@ -16,13 +15,13 @@ static NkNode *parameter(NkGraph *g, const NkNode *quantized, int input, NkEleme
 
 static NkNode *quantize(NkGraph *g, const NkNode *node) {
     NkElement real = node->inputs[1]->element;
-    NkNode *x =
-        nk_cast(g, NK_MAP(g, DIV, nk_cast(g, node->inputs[0], real), parameter(g, node, 1, real)),
-                real == NK_F32 ? real : NK_F64);
+    NkNode *x = nk_cast(
+        g, NK_MAP(g, DIV, nk_cast(g, node->inputs[0], real), nk_parameter_of(g, node, 1, real)),
+        real == NK_F32 ? real : NK_F64);
     x = nk_cast(g, x, NK_F32);
     if (!nk_is_real(node->element))
         x = nk_map(g, node->index == NK_ROUND_HALF_AWAY ? NK_FN_ROUND_AWAY : NK_FN_ROUND, &x, 1);
-    x = NK_MAP(g, ADD, x, parameter(g, node, 2, NK_F32));
+    x = NK_MAP(g, ADD, x, nk_parameter_of(g, node, 2, NK_F32));
     return node->index == NK_ROUND_WITH_OVERFLOW ? nk_cast(g, x, node->element)
                                                  : nk_saturate_to(g, x, node->element);
 }
@@ -36,12 +35,13 @@ static NkNode *expand(NkGraph *g, NkNode *node, void *state) {
 static NkNode *dequantize(NkGraph *g, NkNode *node, void *state) {
     (void)state;
     if (node->op != NK_OP_dequantize) return NULL;
-    NkNode *source = node->inputs[0],
-           *stored = source->op == NK_OP_annotate ? source->inputs[0] : source;
+    NkNode *source = node->inputs[0], *stored = nk_stored(source);
     // Block scales grow to the size of the weights on the way.
     g->fold_allowance = nk_is_constant(stored) ? nk_elements(&stored->shape).constant : 0;
-    NkNode *centred = NK_MAP(g, SUB, nk_cast(g, stored, NK_F32), parameter(g, source, 2, NK_F32));
-    return nk_cast(g, NK_MAP(g, MUL, centred, parameter(g, source, 1, NK_F32)), node->element);
+    NkNode *centred =
+        NK_MAP(g, SUB, nk_cast(g, stored, NK_F32), nk_parameter_of(g, source, 2, NK_F32));
+    return nk_cast(g, NK_MAP(g, MUL, centred, nk_parameter_of(g, source, 1, NK_F32)),
+                   node->element);
 }
 
 /* Nodes whose inputs have just become constants. */
@@ -53,10 +53,25 @@ static NkNode *refold(NkGraph *g, NkNode *node, void *state) {
     return node->input_count ? nk_finish(g, nk_clone(g, node, 0)) : NULL;
 }
 
+static NkNode *fold(NkGraph *g, NkNode *node, void *state) {
+    if (node->op == NK_OP_quantize && nk_is_constant(node->inputs[0]) &&
+        nk_is_byte(node->element)) {
+        NkQuantization q = *node->quantization;
+        q.scale = node->inputs[1], q.zero_point = node->inputs[2];
+        return nk_annotate(g, quantize(g, node), q);
+    }
+    if (node->op != NK_OP_dequantize)
+        return node->op < NK_OP_annotate ? refold(g, node, state) : NULL;
+    const NkNode *stored = nk_stored(node->inputs[0]);
+    return nk_is_constant(stored) && stored->element == NK_I32 ? dequantize(g, node, state) : NULL;
+}
+
+void nk_fold_quantization(NkGraph *g) {
+    nk_rewrite(g, fold, NULL);
+    g->fold_allowance = 0;
+}
+
 void nk_expand_quantization(NkGraph *g) {
-    bool any = false;
-    for (int i = 0; i < g->nodes.count; i++) any |= g->nodes.items[i]->quantization != NULL;
-    if (!any) return;
     nk_rewrite(g, dequantize, NULL);
     g->fold_allowance = 0;
     nk_rewrite(g, expand, NULL);

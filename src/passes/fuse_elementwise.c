@@ -26,15 +26,21 @@ static int position_in(NkNode *const *nodes, int count, const NkNode *node) {
     return -1;
 }
 
+static int count_loads(const Group *group) {
+    int loads = 0;
+    for (int i = 0; i < group->leaf_count; i++) loads += !is_immediate(group->leaves[i]);
+    return loads;
+}
+
 static bool try_join(NkGraph *g, Group *group, NkNode *node) {
     Group grown = *group;
-    int at = position_in(grown.leaves, grown.leaf_count, node), loads = 0;
+    int at = position_in(grown.leaves, grown.leaf_count, node);
     if (at >= 0) grown.leaves[at] = grown.leaves[--grown.leaf_count];
     for (int i = 0; i < node->input_count; i++)
         if (position_in(grown.leaves, grown.leaf_count, node->inputs[i]) < 0)
             grown.leaves[grown.leaf_count++] = node->inputs[i];
-    for (int i = 0; i < grown.leaf_count; i++) loads += !is_immediate(grown.leaves[i]);
-    if (loads > MAX_LOADS || grown.members.count + 1 + grown.leaf_count > NK_MAX_STEPS)
+    if (count_loads(&grown) > MAX_LOADS ||
+        grown.members.count + 1 + grown.leaf_count > NK_MAX_STEPS)
         return false;
     *group = grown;
     NK_PUSH(g->context, group->members, node);
@@ -43,9 +49,8 @@ static bool try_join(NkGraph *g, Group *group, NkNode *node) {
 
 /* With very few channels, an epilogue would fill a lane or two of each vector. */
 static bool takes_epilogue(const NkNode *node) {
-    bool capable =
-        node->op == NK_OP_conv_transpose ||
-        (node->op < NK_OP_input && node->op != NK_OP_map && nk_op_info(node->op)->takes_epilogue);
+    const NkOpInfo *info = nk_op_info(nk_instruction_for(node->op));
+    bool capable = info && info->takes_epilogue && node->op != NK_OP_map;
     return capable && (node->op == NK_OP_normalize ||
                        nk_dim_range(nk_size(node, -1)).high >= MIN_EPILOGUE_WIDTH);
 }
@@ -73,7 +78,9 @@ static Membership *find_groups(NkGraph *g) {
 }
 
 /* The root becomes the fused node, so that its users need no change. */
-static void fuse(NkGraph *g, const Group *group) {
+static void fuse(NkGraph *g, Group *group) {
+    if (group->layer && group->layer->input_count + count_loads(group) > NK_MAX_OPERANDS)
+        group->layer = NULL;
     NkNode *fused = nk_clone(g, group->layer ? group->layer : group->root, MAX_LOADS),
            *sources[NK_MAX_STEPS];
     NkStep *steps = NK_NEW(g->context, NkStep, group->leaf_count + group->members.count);

@@ -11,6 +11,17 @@ void nk_simplify(NkGraph *g, const nnkiln_options *options);
 
 void nk_expand_quantization(NkGraph *g);
 void nk_expand_integers(NkGraph *g);
+/* One such layer by its definition, or NULL for any other node. */
+NkNode *nk_expand_integer(NkGraph *g, NkNode *node);
+/* Quantises constants to bytes, and dequantises int32 biases. */
+void nk_fold_quantization(NkGraph *g);
+void nk_use_byte_kernels(NkGraph *g);
+void nk_recognize_byte_products(NkGraph *g);
+void nk_absorb_quantize(NkGraph *g);
+void nk_join_tables(NkGraph *g);
+void nk_fuse_bytes(NkGraph *g);
+void nk_drop_identity_tables(NkGraph *g);
+void nk_prefer_unsigned(NkGraph *g);
 void nk_recognize_normalization(NkGraph *g);
 void nk_sink_views(NkGraph *g);
 void nk_recognize_activations(NkGraph *g);

@@ -17,11 +17,44 @@ void nk_simplify(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_fold_affine);
 }
 
+static bool has_quantization(const NkGraph *g) {
+    for (int i = 0; i < g->nodes.count; i++)
+        if (g->nodes.items[i]->quantization) return true;
+    return false;
+}
+
+static bool has_byte_layers(const NkGraph *g) {
+    for (int i = 0; i < g->nodes.count; i++)
+        if (nk_works_on_levels(g->nodes.items[i]->op)) return true;
+    return false;
+}
+
+/* Byte kernels round a little differently from floats, and later layers magnify that. So even an
+ * unoptimised graph gets them, and can serve as a reference. */
+static void resolve_quantization(NkGraph *g, const nnkiln_options *options) {
+    RUN(nk_fold_quantization);
+    RUN(nk_recognize_byte_products);
+    RUN(nk_sink_views);
+    RUN(nk_absorb_quantize);
+    RUN(nk_expand_quantization);
+}
+
+static void optimize_bytes(NkGraph *g, const nnkiln_options *options) {
+    RUN(nk_drop_identity_tables);
+    RUN(nk_sink_views);
+    RUN(nk_join_tables);
+    RUN(nk_fold_padding);
+    RUN(nk_prefer_unsigned);
+    RUN(nk_fuse_bytes);
+}
+
 void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_tidy);
+    if (!options->unoptimized) RUN(nk_use_byte_kernels);
     RUN(nk_expand_integers);
-    RUN(nk_expand_quantization);
+    if (has_quantization(g)) resolve_quantization(g, options);
     if (!options->unoptimized) {
+        if (has_byte_layers(g)) optimize_bytes(g, options);
         nk_simplify(g, options);
         RUN(nk_recognize_attention);
         RUN(nk_crop_filters);

@@ -1,15 +1,23 @@
 /* Moves transposes and reshapes below elementwise functions. The transposes around each
  * convolution then cancel, and its bias, activation and residual sit right after it. */
+#include "graph/bytes.h"
 #include "passes/passes.h"
+
+static NkNode *on_inputs(NkGraph *g, const NkNode *node, NkNode **inputs) {
+    if (node->op == NK_OP_map) return nk_map(g, node->function, inputs, node->input_count);
+    return node->op == NK_OP_byte_lookup
+               ? nk_byte_lookup(g, inputs[0], node->element, node->inputs[1])
+               : nk_byte_map(g, inputs[0], inputs[1], node->element,
+                             node->attributes.bytes.combination);
+}
 
 static NkNode *sink_permutation(NkGraph *g, const NkNode *node, const NkNode *view) {
     const NkShape *shape = &view->inputs[0]->shape;
     NkViewMap inverse = nk_inverse_map(view->view, shape, &view->shape);
-    NkNode *inputs[3];
-    for (int i = 0; i < node->input_count; i++)
+    NkNode *inputs[3] = {0};
+    for (int i = 0; i < nk_elementwise_inputs(node); i++)
         inputs[i] = nk_view(g, node->inputs[i], inverse, shape);
-    return nk_view(g, nk_map(g, node->function, inputs, node->input_count), *view->view,
-                   &node->shape);
+    return nk_view(g, on_inputs(g, node, inputs), *view->view, &node->shape);
 }
 
 /* NULL if that would copy. */
@@ -26,16 +34,16 @@ static NkNode *reshape_for_free(NkGraph *g, NkNode *x, const NkShape *shape) {
 }
 
 static NkNode *sink_reshape(NkGraph *g, const NkNode *node, const NkNode *reshape) {
-    NkNode *inputs[3];
-    for (int i = 0; i < node->input_count; i++)
+    NkNode *inputs[3] = {0};
+    for (int i = 0; i < nk_elementwise_inputs(node); i++)
         if (!(inputs[i] = reshape_for_free(g, node->inputs[i], &reshape->inputs[0]->shape)))
             return NULL;
-    return nk_reshape(g, nk_map(g, node->function, inputs, node->input_count), &node->shape);
+    return nk_reshape(g, on_inputs(g, node, inputs), &node->shape);
 }
 
 static bool can_fuse_onward(const NkNode *node) {
-    return node->op == NK_OP_conv_transpose ||
-           (node->op < NK_OP_input && nk_op_info(node->op)->takes_epilogue);
+    const NkOpInfo *info = nk_op_info(nk_instruction_for(node->op));
+    return info && (info->takes_epilogue || nk_works_on_levels(node->op));
 }
 
 static NkNode *sink(NkGraph *g, NkNode *node, void *state) {
@@ -44,11 +52,13 @@ static NkNode *sink(NkGraph *g, NkNode *node, void *state) {
         return nk_view(g, node->inputs[0], *node->view, &node->shape);
     if (node->op == NK_OP_reshape && node->inputs[0]->op == NK_OP_reshape)
         return nk_reshape(g, node->inputs[0], &node->shape);
-    if (node->op != NK_OP_map || nk_dim_is(nk_elements(&node->shape), 0)) return NULL;
+    bool is_function =
+        node->op == NK_OP_map || node->op == NK_OP_byte_map || node->op == NK_OP_byte_lookup;
+    if (!is_function || nk_dim_is(nk_elements(&node->shape), 0)) return NULL;
     // The latest producer is the one that could take this function as an epilogue.
     const NkNode *latest = NULL;
     int latest_id = -1;
-    for (int i = 0; i < node->input_count; i++) {
+    for (int i = 0; i < nk_elementwise_inputs(node); i++) {
         const NkNode *input = node->inputs[i];
         const NkNode *source =
             nk_is_permuted(input) || input->op == NK_OP_reshape ? input->inputs[0] : input;

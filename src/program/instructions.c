@@ -9,18 +9,35 @@ enum { WINDOW_LIMIT = 1 << 24 };
 
 static const NkField none_fields[] = {{0}};
 
-static const NkField window_fields[] = {
-    INTEGER(NkWindow, size, 0, WINDOW_LIMIT),
-    INTEGER(NkWindow, stride, 1, WINDOW_LIMIT),
-    INTEGER(NkWindow, dilation, 1, WINDOW_LIMIT),
-    INTEGER(NkWindow, before, -WINDOW_LIMIT, WINDOW_LIMIT),
-    INTEGER(NkWindow, after, -WINDOW_LIMIT, WINDOW_LIMIT),
-    INTEGER(NkWindow, padding, 0, NK_PAD_SAME_LOWER),
-    INTEGER(NkWindow, groups, 1, WINDOW_LIMIT),
-    INTEGER(NkWindow, pooling, 0, NK_POOL_MEAN_WITH_PADDING),
-    INTEGER(NkWindow, planar, 0, 1),
-    {0},
-};
+#define WINDOW(type, prefix)                                                                       \
+    INTEGER(type, prefix size, 0, WINDOW_LIMIT), INTEGER(type, prefix stride, 1, WINDOW_LIMIT),    \
+        INTEGER(type, prefix dilation, 1, WINDOW_LIMIT),                                           \
+        INTEGER(type, prefix before, -WINDOW_LIMIT, WINDOW_LIMIT),                                 \
+        INTEGER(type, prefix after, -WINDOW_LIMIT, WINDOW_LIMIT),                                  \
+        INTEGER(type, prefix padding, 0, NK_PAD_SAME_LOWER),                                       \
+        INTEGER(type, prefix groups, 1, WINDOW_LIMIT),                                             \
+        INTEGER(type, prefix pooling, 0, NK_POOL_MEAN_WITH_PADDING)
+
+static const NkField window_fields[] = {WINDOW(NkWindow, ), INTEGER(NkWindow, planar, 0, 1), {0}};
+
+#define SCALING(prefix)                                                                            \
+    INTEGER(NkByteLayer, prefix.method, 0, NK_SCALE_SHIFT),                                        \
+        INTEGER(NkByteLayer, prefix.mantissa, INT32_MIN, INT32_MAX),                               \
+        INTEGER(NkByteLayer, prefix.shift, -31, 30), FLOAT(NkByteLayer, prefix.scale),             \
+        INTEGER(NkByteLayer, prefix.zero, 0, 255), INTEGER(NkByteLayer, prefix.low, 0, 255),       \
+        INTEGER(NkByteLayer, prefix.high, 0, 255)
+#define COMBINATION                                                                                \
+    INTEGER(NkByteLayer, combination.function, 0, NK_FN_MUL),                                      \
+        INTEGER(NkByteLayer, combination.zeros, 0, 255),                                           \
+        INTEGER(NkByteLayer, combination.mantissas, 0, INT32_MAX),                                 \
+        INTEGER(NkByteLayer, combination.shifts, -31, 0), SCALING(combination.scaling)
+
+static const NkField byte_conv_fields[] = {
+    WINDOW(NkByteLayer, window.), SCALING(scaling), COMBINATION, {0}};
+static const NkField byte_pool_fields[] = {
+    WINDOW(NkByteLayer, window.), SCALING(scaling), INTEGER(NkByteLayer, input_zero, 0, 255), {0}};
+static const NkField byte_map_fields[] = {COMBINATION, {0}};
+static const NkField byte_round_fields[] = {INTEGER(NkByteLayer, ties_away, 0, 1), {0}};
 
 static const NkField resize_fields[] = {
     INTEGER(NkResize, method, 0, NK_RESIZE_CUBIC),

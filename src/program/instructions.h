@@ -43,7 +43,13 @@
     X(accumulate, 46, 1, lines, false)                                                             \
     X(sort, 47, 1, lines, false)                                                                   \
     X(suppress, 48, 3, none, false)                                                                \
-    X(attention, 49, 4, attention, false)
+    X(attention, 49, 4, attention, false)                                                          \
+    X(byte_conv, 50, 5, byte_conv, true)                                                           \
+    X(byte_pool, 51, 1, byte_pool, false)                                                          \
+    X(byte_map, 52, 2, byte_map, false)                                                            \
+    X(byte_lookup, 53, 2, none, false)                                                             \
+    X(byte_round, 54, 3, byte_round, false)                                                        \
+    X(byte_softmax, 55, 2, none, false)
 
 enum { NK_FIRST_TENSOR_OP = 32, NK_OP_LIMIT = 128, NK_STACK_DEPTH = 16 };
 
@@ -58,6 +64,7 @@ typedef enum NkOp {
     NK_OP_reshape,
     NK_OP_concat,
     NK_OP_conv_transpose,
+    NK_OP_byte_conv_transpose,
     NK_OP_annotate,
     NK_OP_quantize,
     NK_OP_dequantize,
@@ -105,6 +112,22 @@ typedef struct NkOpInfo {
 
 /* NULL for a number that is no instruction. */
 const NkOpInfo *nk_op_info(int64_t op);
+
+/* A transposed convolution lowers to ordinary ones. */
+static inline NkOp nk_instruction_for(NkOp op) {
+    return op == NK_OP_conv_transpose        ? NK_OP_conv
+           : op == NK_OP_byte_conv_transpose ? NK_OP_byte_conv
+                                             : op;
+}
+
+static inline bool nk_convolves(NkOp op) {
+    return nk_instruction_for(op) == NK_OP_conv || nk_instruction_for(op) == NK_OP_byte_conv;
+}
+
+static inline bool nk_works_on_levels(NkOp op) {
+    return nk_instruction_for(op) >= NK_OP_byte_conv &&
+           nk_instruction_for(op) <= NK_OP_byte_softmax;
+}
 
 static inline bool nk_has_immediate(NkOp op) {
     return op <= NK_OP_store || (op >= NK_OP_jump && op <= NK_OP_reserve);

@@ -100,7 +100,8 @@ static inline bool nk_is_planar(NkOp op, const NkAttributes *attributes) {
 }
 
 static inline bool nk_is_chainable(const NkInstruction *instruction) {
-    return (instruction->op == NK_OP_conv || instruction->op == NK_OP_pool) &&
+    NkOp op = instruction->op;
+    return (nk_convolves(op) || op == NK_OP_pool || op == NK_OP_byte_pool) &&
            !instruction->attributes.window.planar;
 }
 
@@ -124,6 +125,8 @@ void nk_verify_program(NkContext *context, const NkProgram *program);
 int64_t nk_written_slot(const NkInstruction *instruction);
 /* For each slot, whether the body writes it. */
 const bool *nk_late_slots(NkContext *context, const NkProgram *program);
+/* verify_bytes.c: whether a byte instruction has the types, ranks and fixed sizes that it needs. */
+bool nk_suits_byte_instruction(const NkInstruction *instruction);
 /* verify_layer.c: whether an instruction's sizes and strides suit each other. */
 bool nk_layer_is_sound(NkOp op, const NkCall *call);
 

@@ -244,7 +244,7 @@ static void verify_filter(const Verifier *v, const NkInstruction *instruction) {
     }
     demand(v,
            patch < (double)NK_MAX_BYTES && outputs % window->groups == 0 &&
-               outputs == fixed_size(v, instruction, 3, 0),
+               outputs == fixed_size(v, instruction, 3, instruction->operands[3].rank - 1),
            "filter size");
 }
 
@@ -266,14 +266,17 @@ static void verify_tensor_instruction(const Verifier *v, const NkInstruction *in
                    (info->inputs && !info->takes_epilogue ? 1 + info->inputs : NK_MAX_OPERANDS),
            "operand count");
     for (int i = 0; i < count; i++) verify_operand(v, &instruction->operands[i], i == 0);
-    for (int i = 0; i < count; i++)
-        demand(v, element_suits(instruction, i) && rank_suits(instruction, i), "operand type");
+    if (nk_works_on_levels(instruction->op))
+        demand(v, nk_suits_byte_instruction(instruction), "operand type");
+    else
+        for (int i = 0; i < count; i++)
+            demand(v, element_suits(instruction, i) && rank_suits(instruction, i), "operand type");
     demand(v, instruction->operands[0].space != NK_IN_SLOTS || is_slot_write(v, instruction),
            "destination");
     verify_early(v, instruction->live_bytes);
     verify_attributes(v, instruction);
     verify_expression(v, instruction);
-    if (instruction->op == NK_OP_conv) verify_filter(v, instruction);
+    if (nk_convolves(instruction->op)) verify_filter(v, instruction);
     if (nk_is_planar(instruction->op, &instruction->attributes)) verify_planes(v, instruction);
     for (int i = 0; i < 2 && instruction->op == NK_OP_attention; i++)
         demand(v,

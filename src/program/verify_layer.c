@@ -1,6 +1,6 @@
 /* What each tensor instruction demands of its operands' sizes and strides. Together with the bounds
  * of each operand, this keeps kernels inside their memory. */
-#include "kernels/band.h"
+#include "kernels/byte_shape.h"
 #include "program/program.h"
 
 static bool same_sizes(const NkCall *call, int a, int b, int count) {
@@ -136,6 +136,26 @@ static bool sound_gather(const NkCall *call) {
 }
 
 static bool sound_scatter(const NkCall *call) { return sound_gather(call); }
+
+static bool contiguous_or_repeated(const NkCall *call, int operand) {
+    return contiguous(call, operand) || !nk_inner(call, operand, 0).stride;
+}
+
+static bool sound_byte_conv(const NkCall *call) {
+    return sound_conv(call) && (contiguous(call, 1) || call->axes[1][NK_CHANNELS].size <= 4) &&
+           (!nk_is_byte(nk_element(call, 0)) || call->layer->operand_count == NK_BYTE_OTHER ||
+            contiguous_or_repeated(call, NK_BYTE_OTHER));
+}
+
+static bool sound_byte_pool(const NkCall *call) { return sound_pool(call); }
+static bool sound_byte_lookup(const NkCall *call) {
+    return like_output(call, 1) && contiguous(call, 0) && contiguous(call, 1);
+}
+static bool sound_byte_round(const NkCall *call) { return sound_byte_lookup(call); }
+static bool sound_byte_softmax(const NkCall *call) { return sound_byte_lookup(call); }
+static bool sound_byte_map(const NkCall *call) {
+    return sound_byte_lookup(call) && like_output(call, 2) && contiguous_or_repeated(call, 2);
+}
 
 static bool sound_expression(const NkCall *call) {
     const NkLayer *layer = call->layer;

@@ -9,9 +9,10 @@ static const NkAxis *axes_of(const NkLayer *layer, int operand, const NkAxis *ge
     return geometry + layer->operands[operand].place + 1;
 }
 
-static int64_t row_floats(const NkLayer *layer, int operand, const NkAxis *geometry) {
+static int64_t row_bytes(const NkLayer *layer, int operand, const NkAxis *geometry) {
     const NkAxis *axes = axes_of(layer, operand, geometry);
-    return nk_size_mul(axes[NK_WIDTH].size, axes[NK_CHANNELS].size);
+    return nk_size_mul(nk_size_mul(axes[NK_WIDTH].size, axes[NK_CHANNELS].size),
+                       nk_element_bytes(layer->operands[operand].element));
 }
 
 static int32_t step_of(const NkLayer *layer, const NkAxis *geometry) {
@@ -19,10 +20,10 @@ static int32_t step_of(const NkLayer *layer, const NkAxis *geometry) {
     if (layer->plan.kernel == NK_KERNEL_toom_cook && layer->attributes.window.size[0] > 3)
         return MOST_STEP_ROWS;
     int64_t row =
-        nk_size_max(nk_size_mul(row_floats(layer, 1, geometry), layer->attributes.window.stride[0]),
-                    row_floats(layer, 0, geometry));
+        nk_size_max(nk_size_mul(row_bytes(layer, 1, geometry), layer->attributes.window.stride[0]),
+                    row_bytes(layer, 0, geometry));
     int32_t step = MOST_STEP_ROWS;
-    while (step > 1 && row > STEP_BYTES / (int64_t)sizeof(float) / step) step /= 2;
+    while (step > 1 && row > STEP_BYTES / step) step /= 2;
     return step;
 }
 
@@ -50,9 +51,9 @@ static void plan_chain(NkContext *context, NkExecutable *e, int first, int count
         link->ring = ring_rows(&layers[i], &layers[i + 1]), link->ring_offset = -1;
         if (e->facts[first + i].instruction->operands[0].space != NK_IN_RING) continue;
         link->ring_offset = bytes;
-        int64_t floats =
-            nk_min(link->ring, axes[NK_HEIGHT].size) * row_floats(&layers[i], 0, e->geometry.items);
-        bytes += nk_round_up(floats * (int64_t)sizeof(float), 64);
+        bytes += nk_round_up(nk_min(link->ring, axes[NK_HEIGHT].size) *
+                                 row_bytes(&layers[i], 0, e->geometry.items),
+                             64);
     }
     layers->plan.link.followers = count - 1, layers->plan.link.scratch = bytes;
 }
@@ -68,5 +69,6 @@ bool nk_meets_its_chain(const NkExecutable *e, int layer, const NkAxis *geometry
     if (!nk_follows_in_chain(e, layer)) return true;
     const NkAxis *written = axes_of(&e->layers[layer - 1], 0, geometry),
                  *read = axes_of(&e->layers[layer], 1, geometry);
-    return !memcmp(written, read, 4 * sizeof *read);
+    return e->layers[layer - 1].operands[0].element == e->layers[layer].operands[1].element &&
+           !memcmp(written, read, 4 * sizeof *read);
 }

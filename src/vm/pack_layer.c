@@ -48,7 +48,9 @@ void nk_pack_layer(NkContext *context, const NkExecutable *e, int layer, float *
     NkCall call;
     nk_resolve(&call, &e->layers[layer], e->bases, e->geometry.items);
     memset((char *)to + facts->packed_bytes - 64, 0, 64); // what rounding up to a cache line added
-    if (nk_has_half_weights(facts->instruction))
+    if (facts->instruction->op == NK_OP_byte_conv)
+        nk_pack_bytes(&call, to, (size_t)facts->packed_bytes);
+    else if (nk_has_half_weights(facts->instruction))
         pack_halves(context, e, layer, &call, to);
     else
         nk_pack(&call, to);

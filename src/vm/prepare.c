@@ -1,5 +1,5 @@
 /* Turns instructions into layers. */
-#include "kernels/band.h"
+#include "kernels/byte_shape.h"
 #include "vm/executable.h"
 
 static bool add_axis(NkContext *context, NkExecutable *e, NkScalarAxis axis) {
@@ -57,11 +57,22 @@ static bool is_fixed_constant(const NkReference *operand, int batch_axes) {
 
 static bool has_constant_weights(const NkInstruction *instruction) {
     const NkReference *operands = instruction->operands;
-    if (instruction->op == NK_OP_conv)
+    if (nk_convolves(instruction->op))
         return is_fixed_constant(&operands[2], 0) && is_fixed_constant(&operands[3], 0);
     if (instruction->op == NK_OP_matmul)
         return is_fixed_constant(&operands[2], operands[2].rank - 2);
     return instruction->op == NK_OP_recurrent && is_fixed_constant(&operands[2], 0);
+}
+
+static bool has_constant_zero(const NkInstruction *instruction) {
+    return instruction->op == NK_OP_byte_conv &&
+           is_fixed_constant(&instruction->operands[NK_BYTE_ZERO], 0);
+}
+
+static bool is_read_in_packing(const NkInstruction *instruction, int operand) {
+    if (operand == NK_BYTE_ZERO) return has_constant_zero(instruction);
+    return (operand == 2 || (operand == 3 && nk_convolves(instruction->op))) &&
+           has_constant_weights(instruction);
 }
 
 /* A layer whose sizes can change is checked whole when it is bound. */
@@ -72,9 +83,8 @@ static bool is_safe_to_prepare(const NkExecutable *e, int index) {
         const NkAxis *axes = e->geometry.items + e->layers[index].operands[i].place + 1;
         for (int axis = 0; axis < e->layers[index].operands[i].rank; axis++)
             if (axes[axis].size < 0 || axes[axis].size >= NK_MAX_BYTES) return false;
-        bool packed = (i == 2 || (i == 3 && e->facts[index].instruction->op == NK_OP_conv)) &&
-                      has_constant_weights(e->facts[index].instruction);
-        if (packed && !nk_operand_in_bounds(e, index, i, e->typical_slots, e->geometry.items))
+        if (is_read_in_packing(e->facts[index].instruction, i) &&
+            !nk_operand_in_bounds(e, index, i, e->typical_slots, e->geometry.items))
             return false;
     }
     return true;
@@ -85,10 +95,13 @@ static void select_layer(NkContext *context, NkExecutable *e, int index, bool dy
     NkLayer *layer = &e->layers[index];
     NkCall call;
     nk_resolve(&call, layer, e->bases, e->geometry.items);
-    NkSelection selection = {&call, e->target, dynamic,
+    NkSelection selection = {&call,
+                             e->target,
+                             dynamic,
                              .constant_weights = has_constant_weights(instruction),
+                             .constant_zero = has_constant_zero(instruction),
                              .ring_input = nk_follows_in_chain(e, index)};
-    if (instruction->op == NK_OP_conv || instruction->op == NK_OP_matmul) {
+    if (nk_convolves(instruction->op) || instruction->op == NK_OP_matmul) {
         NkScalar stride = instruction->operands[1].axes[instruction->operands[1].rank - 1].stride;
         selection.channels_last = !stride.in_slot && stride.value == 1;
     }
@@ -98,12 +111,12 @@ static void select_layer(NkContext *context, NkExecutable *e, int index, bool dy
             in->axes[in->rank - 1 - !(instruction->attributes.lines.axes >> (in->rank - 1))]
                 .size.in_slot;
     }
-    bool half = nk_has_half_weights(instruction);
-    if (!half || selection.constant_weights)
+    bool narrow = nk_has_half_weights(instruction) || instruction->op == NK_OP_byte_conv;
+    if (!narrow || selection.constant_weights)
         nk_select(&selection, nk_op_info(instruction->op)->select);
     layer->plan = selection.plan;
-    if (half && !layer->plan.prepacked)
-        nk_fail(context, NNKILN_BAD_MODEL, "the half-precision weights of '%s' are not constants",
+    if (narrow && !layer->plan.prepacked)
+        nk_fail(context, NNKILN_BAD_MODEL, "the narrow weights of '%s' are not constants",
                 instruction->name);
     if (!layer->plan.prepacked) return;
     layer->packed_offset = e->total_packed_bytes;

@@ -48,8 +48,9 @@ static void print_attributes(const NkEmitter *e, NkText *text, const NkInstructi
     const NkOpInfo *info = nk_op_info(instruction->op);
     for (const NkField *field = info->fields; field->name; field++) {
         if (nk_field_is_default(&instruction->attributes, field)) continue;
-        nk_print(text, ",\n     .attributes.%s.%s = %s", info->attribute_struct, field->name,
-                 field->count > 1 ? "{" : "");
+        nk_print(text, ",\n     .attributes.%s.%s = %s",
+                 nk_works_on_levels(instruction->op) ? "bytes" : info->attribute_struct,
+                 field->name, field->count > 1 ? "{" : "");
         for (int i = 0; i < field->count; i++) {
             const void *value = nk_field_at(&instruction->attributes, field, i);
             nk_print(text, "%s%s", i ? ", " : "",
@@ -66,16 +67,17 @@ static void print_layer(const NkEmitter *e, NkText *text, int index, int first_o
     nk_print(text, "    /* \"%s\" */\n    {nk_operands + %d, %d, %d, %d, %td,\n",
              nk_c_comment(e->context, e->executable->facts[index].instruction->name), first_operand,
              layer->operand_count, layer->first_extra, layer->scratch_place, layer->packed_offset);
-    nk_print(text,
-             "     .plan = {NK_KERNEL_%s, {%d, %d}, %d, %d, %d, %d, %d, %d, %s, %s, %s, %td, %td, "
-             "{%td, %td}, {%d, %d, "
-             "%td, %td, %td}}",
-             nk_kernel_name(plan->kernel), plan->block[0], plan->block[1], plan->factor,
-             plan->prepacked, plan->weights, plan->biases, e->expression_ids[index], plan->residual,
-             nk_c_float(e->context, plan->low), nk_c_float(e->context, plan->high),
-             nk_c_float(e->context, plan->cost), plan->shared_scratch, plan->worker_scratch,
-             plan->rounded.size, plan->rounded.stride, plan->link.followers, plan->link.step,
-             plan->link.ring, plan->link.ring_offset, plan->link.scratch);
+    nk_print(
+        text,
+        "     .plan = {NK_KERNEL_%s, {%d, %d}, %d, %d, %d, %d, %d, %d, %d, %s, %s, %s, %td, %td, "
+        "{%td, %td}, {%d, %d, "
+        "%td, %td, %td}}",
+        nk_kernel_name(plan->kernel), plan->block[0], plan->block[1], plan->factor, plan->form,
+        plan->prepacked, plan->weights, plan->biases, e->expression_ids[index], plan->residual,
+        nk_c_float(e->context, plan->low), nk_c_float(e->context, plan->high),
+        nk_c_float(e->context, plan->cost), plan->shared_scratch, plan->worker_scratch,
+        plan->rounded.size, plan->rounded.stride, plan->link.followers, plan->link.step,
+        plan->link.ring, plan->link.ring_offset, plan->link.scratch);
     print_attributes(e, text, e->executable->facts[index].instruction);
     nk_print(text, "},\n");
 }

@@ -2,7 +2,7 @@
 #ifndef NK_IMPORT_ONNX_COMPOSITE_H
 #define NK_IMPORT_ONNX_COMPOSITE_H
 
-#include "graph/compose.h"
+#include "graph/integers.h"
 #include "import/onnx/operator.h"
 
 /* A composite reads half precision as float32, and rounds once, to its first input's type. */
@@ -27,6 +27,8 @@ NkWindow nk_axis_window(NkOnnxOp *op, int axis, int count);
 /* ops_windows.c: Conv's attributes and layouts, around a two-dimensional convolution. */
 NkNode *nk_onnx_convolve(NkOnnxOp *op, NkConvolve convolve, NkNode *x, NkNode *filter,
                          NkNode *bias);
+/* The same for integers, with at most two spatial axes. The bias may be NULL. */
+NkNode *nk_onnx_convolve_integers(NkOnnxOp *op, NkIntegerOperands in);
 
 /* Operators with files of their own, which a family's table names. */
 NkNode *nk_onnx_linear_attention(NkGraph *g, NkOnnxOp *op);

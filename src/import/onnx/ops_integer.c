@@ -14,24 +14,59 @@ static NkNode *bytes_in(NkGraph *g, NkOnnxOp *op, int index) {
     return x;
 }
 
-/* An input less its zero point, as float32. */
-static NkNode *centred(NkGraph *g, NkOnnxOp *op, int index, int zero_index, int axis) {
-    NkNode *x = bytes_in(g, op, index), *zero = nk_optional(op, zero_index);
+/* Where an operator has the operands of its product, their zero points and any bias. */
+typedef struct Places {
+    int x, weights, x_zero, weight_zero, bias;
+} Places;
+
+static NkNode *zero_in(NkGraph *g, NkOnnxOp *op, int index, const NkNode *x) {
+    NkNode *zero = nk_optional(op, index);
     if (zero && zero->element != x->element)
         NK_INVALID(g, "a zero point must have its tensor's type");
+    return !zero                                     ? nk_like(g, x, 0)
+           : nk_dim_is(nk_elements(&zero->shape), 1) ? nk_as_scalar(g, zero)
+                                                     : zero;
+}
+
+static NkIntegerOperands operands_at(NkGraph *g, NkOnnxOp *op, Places at) {
+    NkNode *x = bytes_in(g, op, at.x), *weights = bytes_in(g, op, at.weights);
+    return (NkIntegerOperands){x, weights, at.bias ? nk_optional(op, at.bias) : NULL,
+                               zero_in(g, op, at.x_zero, x),
+                               zero_in(g, op, at.weight_zero, weights)};
+}
+
+/* The graph's integer layers take one zero point for the input, and one for each output. */
+static bool has_usual_zeros(NkIntegerOperands in) {
+    return !in.x_zero_point->shape.rank && in.weight_zero_point->shape.rank <= 1;
+}
+
+static NkNode *centred(NkGraph *g, NkNode *x, NkNode *zero, int axis) {
     x = nk_cast(g, x, NK_F32);
-    if (!zero) return x;
     return NK_MAP(g, SUB, x,
                   nk_broadcast(g, laid_along(g, nk_cast(g, zero, NK_F32), x, axis), &x->shape));
 }
 
-static NkNode *matmul_integer(NkGraph *g, NkOnnxOp *op) {
-    return nk_byte_matmul(g, centred(g, op, 0, 2, -2), centred(g, op, 1, 3, -1));
+static NkNode *matmul_sums(NkGraph *g, NkIntegerOperands in) {
+    if (!has_usual_zeros(in) || in.x->shape.rank < 2 || in.weights->shape.rank < 2)
+        return nk_exact_matmul(g, centred(g, in.x, in.x_zero_point, -2),
+                               centred(g, in.weights, in.weight_zero_point, -1));
+    in.bias = nk_filled(g, NK_I32, &NK_SHAPE(nk_size(in.weights, -1)), 0);
+    return nk_integer_matmul(g, in);
 }
 
+static NkNode *conv_sums(NkGraph *g, NkOnnxOp *op, NkIntegerOperands in) {
+    if (has_usual_zeros(in) && in.x->shape.rank <= 4) return nk_onnx_convolve_integers(op, in);
+    return nk_onnx_convolve(op, nk_exact_conv, centred(g, in.x, in.x_zero_point, 1),
+                            centred(g, in.weights, in.weight_zero_point, 0), in.bias);
+}
+
+static const Places plain_places = {0, 1, 2, 3, 0};
+
+static NkNode *matmul_integer(NkGraph *g, NkOnnxOp *op) {
+    return matmul_sums(g, operands_at(g, op, plain_places));
+}
 static NkNode *conv_integer(NkGraph *g, NkOnnxOp *op) {
-    return nk_onnx_convolve(op, nk_byte_conv, centred(g, op, 0, 2, 1), centred(g, op, 1, 3, 0),
-                            NULL);
+    return conv_sums(g, op, operands_at(g, op, plain_places));
 }
 
 enum { A, A_SCALE, A_ZERO, B, B_SCALE, B_ZERO, Y_SCALE, Y_ZERO, BIAS };
@@ -42,22 +77,24 @@ static NkNode *requantized(NkGraph *g, NkOnnxOp *op, NkNode *sums, int a_axis, i
     NkNode *scale = NK_MAP(g, MUL, laid_along(g, nk_real_in(op, A_SCALE), sums, a_axis),
                            laid_along(g, nk_real_in(op, B_SCALE), sums, b_axis));
     scale = NK_MAP(g, DIV, scale, laid_along(g, nk_real_in(op, Y_SCALE), sums, a_axis));
-    NkNode *y = NK_MAP(g, MUL, nk_cast(g, sums, NK_F64),
-                       nk_broadcast(g, nk_cast(g, scale, NK_F64), &sums->shape));
-    y = NK_MAP(g, ADD, nk_cast(g, NK_MAP(g, ROUND, y), NK_F32),
+    NkNode *y = NK_MAP(g, MUL, nk_cast(g, sums, NK_F32),
+                       nk_broadcast(g, nk_cast(g, scale, NK_F32), &sums->shape));
+    if (!zero->shape.rank)
+        return nk_quantize(g, y, (NkQuantization){nk_like(g, y, 1), zero, 0, 0},
+                           NK_ROUND_HALF_EVEN);
+    y = NK_MAP(g, ADD, NK_MAP(g, ROUND, y),
                nk_broadcast(g, nk_cast(g, zero, NK_F32), &sums->shape));
     return nk_round_to(g, y, zero->element);
 }
 
 static NkNode *quantized_matmul(NkGraph *g, NkOnnxOp *op) {
-    NkNode *a = centred(g, op, A, A_ZERO, -2), *b = centred(g, op, B, B_ZERO, -1);
-    return requantized(g, op, nk_byte_matmul(g, a, b), b->shape.rank > 1 ? -2 : -1, -1);
+    NkIntegerOperands in = operands_at(g, op, (Places){A, B, A_ZERO, B_ZERO, 0});
+    return requantized(g, op, matmul_sums(g, in), in.weights->shape.rank > 1 ? -2 : -1, -1);
 }
 
 static NkNode *quantized_conv(NkGraph *g, NkOnnxOp *op) {
-    NkNode *sums = nk_onnx_convolve(op, nk_byte_conv, centred(g, op, A, A_ZERO, 1),
-                                    centred(g, op, B, B_ZERO, 0), nk_optional(op, BIAS));
-    return requantized(g, op, sums, 1, 1);
+    return requantized(
+        g, op, conv_sums(g, op, operands_at(g, op, (Places){A, B, A_ZERO, B_ZERO, BIAS})), 1, 1);
 }
 
 static NkNode *extreme(NkGraph *g, NkNode *x, NkReduction kind) {
@@ -70,8 +107,7 @@ static NkNode *dynamic_quantize(NkGraph *g, NkOnnxOp *op) {
     NkNode *scale = NK_MAP(g, SELECT, range, NK_WITH(g, DIV, range, 255), nk_like(g, x, 1));
     NkNode *zero = nk_round_to(g, NK_MAP(g, DIV, NK_MAP(g, NEG, low), scale), NK_U8);
     nk_give(op, 1, scale), nk_give(op, 2, zero);
-    x = NK_MAP(g, ROUND, NK_MAP(g, DIV, x, scale));
-    return nk_round_to(g, NK_MAP(g, ADD, x, nk_cast(g, zero, x->element)), NK_U8);
+    return nk_quantize(g, x, (NkQuantization){scale, zero, 0, 0}, NK_ROUND_HALF_EVEN);
 }
 
 const NkOnnxOperator nk_onnx_integer[] = {

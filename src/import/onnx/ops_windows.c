@@ -66,6 +66,16 @@ NkNode *nk_onnx_convolve(NkOnnxOp *op, NkConvolve convolve, NkNode *x, NkNode *f
                        w.count);
 }
 
+NkNode *nk_onnx_convolve_integers(NkOnnxOp *op, NkIntegerOperands in) {
+    NkGraph *g = op->g;
+    NkGeometry w = read_geometry(op);
+    in.weights = nk_squeeze(g, read_filter(g, op, in.weights, &w), 1);
+    in.x = nk_squeeze(g, to_volume(g, in.x), 2);
+    if (!in.bias) in.bias = nk_filled(g, NK_I32, &NK_SHAPE(nk_size(in.weights, -1)), 0);
+    return from_volume(g, nk_unsqueeze(g, nk_integer_conv(g, in, nk_window_over(&w, 1, 2)), 1),
+                       w.count);
+}
+
 static NkNode *conv(NkGraph *g, NkOnnxOp *op) {
     return nk_narrowed(op, nk_onnx_convolve(op, nk_conv, nk_widened(g, nk_in(op, 0)), nk_in(op, 1),
                                             nk_optional(op, 2)));

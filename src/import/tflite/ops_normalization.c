@@ -1,4 +1,5 @@
 /* Softmax and other normalisations along the last axis. */
+#include "graph/bytes.h"
 #include "import/tflite/fixed_math.h"
 #include "import/tflite/operator.h"
 
@@ -27,14 +28,13 @@ static NkNode *below_maximum(NkGraph *g, NkNode *x) {
 
 /* Bytes lie at most 255 steps below their maximum, so functions of that are tables. */
 typedef struct Exponentials {
-    NkNode *steps;
-    NkNode *argument_table, *powers, *sum;
+    NkNode *argument_table, *power_table;
     NkMultiplier multiplier; /* from steps to arguments */
     double reach;            /* more steps than this count as nothing */
 } Exponentials;
 
 static Exponentials exponentials(NkGraph *g, const NkLiteOp *op) {
-    Exponentials e = {.steps = below_maximum(g, nk_lite_in(op, 0))};
+    Exponentials e;
     double real =
         ldexp((double)beta_of(op) * nk_lite_quantized(op, 0)->scale, 31 - DIFFERENCE_BITS);
     if (!(real >= 0)) NK_INVALID(g, "beta must not be negative");
@@ -45,21 +45,15 @@ static Exponentials exponentials(NkGraph *g, const NkLiteOp *op) {
     NkNode *table =
         NK_MAP(g, MUL, nk_fixed_exp(g, e.argument_table, (NkFixed){32, DIFFERENCE_BITS}),
                NK_WITH(g, LESS_EQUAL, all, fmin(e.reach, 255)));
-    e.powers = nk_cast(g, nk_gather(g, nk_cast(g, table, NK_I32), e.steps, 0), NK_I64);
-    e.sum = NK_WITH(g, MIN, total(g, nk_shift_half_up(g, e.powers, nk_like(g, all, SUM_BITS))),
-                    INT32_MAX);
+    e.power_table = nk_cast(g, table, NK_I32);
     return e;
 }
 
 /* The result spans its type, whatever scale it declares. */
 static NkNode *softmax_of_bytes(NkGraph *g, const NkLiteOp *op) {
-    Exponentials e = exponentials(g, op);
-    NkIntegerRange range = nk_lite_range(op, NK_LITE_NONE);
-    range.zero_point = range.low;
-    NkMultipliers share = nk_fixed_reciprocal(g, e.sum, SUM_BITS);
-    share = nk_shifted(g, share, 8 * nk_element_bytes(range.element) - 31);
-    NkNode *y = nk_fixed_product(g, e.powers, share.mantissa, 32);
-    return nk_into_range(g, nk_shift_half_up(g, y, NK_MAP(g, NEG, share.shift)), range);
+    if (!nk_lite_in(op, 0)->shape.rank) NK_INVALID(g, "its input must have an axis");
+    return nk_byte_softmax(g, op->inputs[0], op->targets[0]->element,
+                           exponentials(g, op).power_table);
 }
 
 /* A table of a function from `low` to `high`, whose results span -1 to 1. */
@@ -89,7 +83,7 @@ static NkNode *softmax_of_words(NkGraph *g, const NkLiteOp *op) {
 
 static NkNode *integer_softmax(NkGraph *g, NkLiteOp *op) {
     NkElement in = nk_lite_quantized(op, 0)->element, out = nk_lite_quantized_result(op)->element;
-    if (nk_element_bytes(in) == 1 && nk_element_bytes(out) <= 2) return softmax_of_bytes(g, op);
+    if (nk_is_byte(in) && (nk_is_byte(out) || out == NK_I16)) return softmax_of_bytes(g, op);
     return in == NK_I16 && out == NK_I16 ? softmax_of_words(g, op) : NULL;
 }
 
@@ -99,10 +93,14 @@ static NkNode *integer_log_softmax(NkGraph *g, NkLiteOp *op) {
     if (nk_element_bytes(nk_lite_in(op, 0)->element) > 1 || nk_element_bytes(range.element) > 1)
         return NULL;
     Exponentials e = exponentials(g, op);
-    NkNode *y = nk_cast(g, nk_gather(g, nk_cast(g, e.argument_table, NK_I32), e.steps, 0), NK_I64);
-    y = NK_MAP(g, SUB, y, nk_fixed_log(g, e.sum, SUM_BITS, DIFFERENCE_BITS));
+    NkNode *steps = below_maximum(g, op->inputs[0]);
+    NkNode *powers = nk_cast(g, nk_gather(g, e.power_table, steps, 0), NK_I64);
+    NkNode *sum = total(g, nk_shift_half_up(g, powers, nk_like(g, powers, SUM_BITS)));
+    NkNode *y = nk_cast(g, nk_gather(g, nk_cast(g, e.argument_table, NK_I32), steps, 0), NK_I64);
+    y = NK_MAP(g, SUB, y,
+               nk_fixed_log(g, NK_WITH(g, MIN, sum, INT32_MAX), SUM_BITS, DIFFERENCE_BITS));
     y = nk_fixed_shift(g, y, DIFFERENCE_BITS + 4 - 31, 32);
-    y = NK_MAP(g, SELECT, NK_WITH(g, LESS_EQUAL, e.steps, fmin(e.reach, 255)), y,
+    y = NK_MAP(g, SELECT, NK_WITH(g, LESS_EQUAL, steps, fmin(e.reach, 255)), y,
                nk_like(g, y, INT32_MIN));
     range.zero_point = range.high;
     return nk_into_range(g, y, range);

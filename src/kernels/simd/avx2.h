@@ -100,4 +100,82 @@ NK_INLINE void vf_zip(vf a, vf b, vf *low, vf *high) {
     *high = _mm256_permute2f128_ps(first, second, 0x31);
 }
 
+typedef int32_t vi __attribute__((vector_size(32)));
+typedef uint32_t vu __attribute__((vector_size(32)));
+
+NK_INLINE vi vi_min(vi a, vi b) { return (vi)_mm256_min_epi32((__m256i)a, (__m256i)b); }
+NK_INLINE vi vi_max(vi a, vi b) { return (vi)_mm256_max_epi32((__m256i)a, (__m256i)b); }
+NK_INLINE vf vi_to_float(vi a) { return _mm256_cvtepi32_ps((__m256i)a); }
+NK_INLINE vi vi_from_float(vf a) { return (vi)_mm256_cvtps_epi32(a); }
+
+NK_INLINE vi vi_fixed_product(vi a, vi m) {
+    const __m256i x = (__m256i)a, y = (__m256i)m, half = _mm256_set1_epi64x(1 << 30);
+    __m256i even = _mm256_add_epi64(_mm256_mul_epi32(x, y), half);
+    __m256i odd = _mm256_add_epi64(
+        _mm256_mul_epi32(_mm256_srli_epi64(x, 32), _mm256_srli_epi64(y, 32)), half);
+    return (vi)_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xAA);
+}
+
+#define NK_SIGNED_DOTS 0
+#if __GNUC__ >= 11 || __clang_major__ >= 19
+#define NK_HAS_DOTS() __builtin_cpu_supports("avxvnni")
+#endif
+
+/* Without AVX-VNNI, 16-bit products: the instruction for bytes would saturate. */
+NK_INLINE vi vi_dot(vi sum, vi a, vi b, const bool extended) {
+    if (extended) {
+#ifdef NK_HAS_DOTS
+        __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+#endif
+        return sum;
+    }
+    __m256i even = _mm256_madd_epi16((__m256i)(a & 0x00FF00FF),
+                                     _mm256_srai_epi16(_mm256_slli_epi16((__m256i)b, 8), 8));
+    __m256i odd =
+        _mm256_madd_epi16(_mm256_srli_epi16((__m256i)a, 8), _mm256_srai_epi16((__m256i)b, 8));
+    return (vi)((vu)sum + (vu)even + (vu)odd);
+}
+
+NK_INLINE vi vi_widen(const uint8_t *p) {
+    return (vi)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)p));
+}
+
+NK_INLINE __m256i vb_reordered(__m256i a, vi order) {
+    return _mm256_permutevar8x32_epi32(a, (__m256i)order);
+}
+
+NK_INLINE vi vb_narrow(const vi *four, int offset) {
+    __m256i low = _mm256_packs_epi32((__m256i)four[0], (__m256i)four[1]),
+            high = _mm256_packs_epi32((__m256i)four[2], (__m256i)four[3]);
+    if (!__builtin_constant_p(offset) || offset) {
+        low = _mm256_adds_epi16(low, _mm256_set1_epi16((short)offset));
+        high = _mm256_adds_epi16(high, _mm256_set1_epi16((short)offset));
+    }
+    return (vi)vb_reordered(_mm256_packus_epi16(low, high), (vi){0, 4, 1, 5, 2, 6, 3, 7});
+}
+
+NK_INLINE vi vb_max(vi a, vi b) { return (vi)_mm256_max_epu8((__m256i)a, (__m256i)b); }
+
+NK_INLINE void vb_interleave(vi *four) {
+    const vi order = {0, 2, 4, 6, 1, 3, 5, 7};
+    __m256i a = vb_reordered((__m256i)four[0], order), b = vb_reordered((__m256i)four[1], order),
+            c = vb_reordered((__m256i)four[2], order), d = vb_reordered((__m256i)four[3], order);
+    __m256i ab = _mm256_unpacklo_epi8(a, b), cd = _mm256_unpacklo_epi8(c, d);
+    four[0] = (vi)_mm256_unpacklo_epi16(ab, cd), four[1] = (vi)_mm256_unpackhi_epi16(ab, cd);
+    ab = _mm256_unpackhi_epi8(a, b), cd = _mm256_unpackhi_epi8(c, d);
+    four[2] = (vi)_mm256_unpacklo_epi16(ab, cd), four[3] = (vi)_mm256_unpackhi_epi16(ab, cd);
+}
+
+/* A shuffle gives zero for an index from 128, so saturation picks each part of 16 in turn. */
+NK_INLINE vi vb_look_up(const uint8_t *table, vi at, const bool extended) {
+    vi found = {0};
+    __m256i left = (__m256i)at;
+    NK_UNROLL
+    for (int i = 0; i < 256; i += 16, left = _mm256_sub_epi8(left, _mm256_set1_epi8(16)))
+        found |= (vi)_mm256_shuffle_epi8(
+            _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + i))),
+            _mm256_adds_epu8(left, _mm256_set1_epi8(0x70)));
+    return (void)extended, found;
+}
+
 #endif

@@ -99,4 +99,103 @@ NK_INLINE void vf_zip(vf a, vf b, vf *low, vf *high) {
     *high = _mm512_permutex2var_ps(a, _mm512_add_epi32(order, _mm512_set1_epi32(8)), b);
 }
 
+typedef int32_t vi __attribute__((vector_size(64)));
+typedef uint32_t vu __attribute__((vector_size(64)));
+
+NK_INLINE vi vi_min(vi a, vi b) { return (vi)_mm512_min_epi32((__m512i)a, (__m512i)b); }
+NK_INLINE vi vi_max(vi a, vi b) { return (vi)_mm512_max_epi32((__m512i)a, (__m512i)b); }
+NK_INLINE vf vi_to_float(vi a) { return _mm512_cvtepi32_ps((__m512i)a); }
+NK_INLINE vi vi_from_float(vf a) { return (vi)_mm512_cvtps_epi32(a); }
+
+/* The high half of a * 2m. Where 2m reads as negative, the product lacks a * 2^32. */
+NK_INLINE vi vi_fixed_product(vi a, vi m) {
+    const __m512i x = (__m512i)a, twice = (__m512i)((vu)m << 1), half = _mm512_set1_epi64(1u << 31);
+    __m512i even = _mm512_add_epi64(_mm512_mul_epi32(x, twice), half);
+    __m512i odd = _mm512_add_epi64(
+        _mm512_mul_epi32(_mm512_shuffle_epi32(x, _MM_PERM_DDBB), _mm512_srli_epi64(twice, 32)),
+        half);
+    __m512i high = _mm512_mask_shuffle_epi32(odd, 0x5555, even, _MM_PERM_DDBB);
+    return (vi)_mm512_mask_add_epi32(high, _mm512_movepi32_mask(twice), high, x);
+}
+
+#define NK_SIGNED_DOTS 0
+#define NK_HAS_DOTS() __builtin_cpu_supports("avx512vnni")
+
+/* Without VNNI, 16-bit products: the instruction for bytes would saturate. */
+NK_INLINE vi vi_dot(vi sum, vi a, vi b, const bool extended) {
+    if (extended) {
+        __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+        return sum;
+    }
+    __m512i even = _mm512_madd_epi16((__m512i)(a & 0x00FF00FF),
+                                     _mm512_srai_epi16(_mm512_slli_epi16((__m512i)b, 8), 8));
+    __m512i odd =
+        _mm512_madd_epi16(_mm512_srli_epi16((__m512i)a, 8), _mm512_srai_epi16((__m512i)b, 8));
+    return (vi)((vu)sum + (vu)even + (vu)odd);
+}
+
+NK_INLINE vi vi_widen(const uint8_t *p) {
+    return (vi)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)p));
+}
+
+#define NK_MASKS_BYTES 1
+NK_INLINE __mmask64 vb_first(ptrdiff_t n) { return _bzhi_u64(UINT64_MAX, (unsigned)n); }
+NK_INLINE vi vb_load_some(const void *p, ptrdiff_t n) {
+    return (vi)_mm512_maskz_loadu_epi8(vb_first(n), p);
+}
+NK_INLINE void vb_store_some(void *p, vi a, ptrdiff_t n) {
+    _mm512_mask_storeu_epi8(p, vb_first(n), (__m512i)a);
+}
+NK_INLINE vi vi_widen_some(const uint8_t *p, int n) {
+    return (vi)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(vf_first(n), p));
+}
+
+/* Packing and unpacking work within quarters, which this makes up for. */
+NK_INLINE __m512i vb_transposed(__m512i a) {
+    return _mm512_permutexvar_epi32(
+        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), a);
+}
+
+NK_INLINE vi vb_narrow(const vi *four, int offset) {
+    __m512i low = _mm512_packs_epi32((__m512i)four[0], (__m512i)four[1]),
+            high = _mm512_packs_epi32((__m512i)four[2], (__m512i)four[3]);
+    if (!__builtin_constant_p(offset) || offset) {
+        low = _mm512_adds_epi16(low, _mm512_set1_epi16((short)offset));
+        high = _mm512_adds_epi16(high, _mm512_set1_epi16((short)offset));
+    }
+    return (vi)vb_transposed(_mm512_packus_epi16(low, high));
+}
+
+NK_INLINE vi vb_max(vi a, vi b) { return (vi)_mm512_max_epu8((__m512i)a, (__m512i)b); }
+
+NK_INLINE void vb_interleave(vi *four) {
+    __m512i a = vb_transposed((__m512i)four[0]), b = vb_transposed((__m512i)four[1]),
+            c = vb_transposed((__m512i)four[2]), d = vb_transposed((__m512i)four[3]);
+    __m512i ab = _mm512_unpacklo_epi8(a, b), cd = _mm512_unpacklo_epi8(c, d);
+    four[0] = (vi)_mm512_unpacklo_epi16(ab, cd), four[1] = (vi)_mm512_unpackhi_epi16(ab, cd);
+    ab = _mm512_unpackhi_epi8(a, b), cd = _mm512_unpackhi_epi8(c, d);
+    four[2] = (vi)_mm512_unpacklo_epi16(ab, cd), four[3] = (vi)_mm512_unpackhi_epi16(ab, cd);
+}
+
+#define NK_HAS_WIDE_TABLES() __builtin_cpu_supports("avx512vbmi")
+
+NK_INLINE vi vb_look_up(const uint8_t *table, vi at, const bool extended) {
+    __m512i halves[2] = {(__m512i)at, (__m512i)at}, low = (__m512i)(at & 0x7F7F7F7F);
+    NK_UNROLL
+    for (int half = 0; half < 2; half++, table += 128) {
+        if (extended) {
+            __asm__("vpermi2b %2, %1, %0"
+                    : "+v"(halves[half])
+                    : "v"(_mm512_loadu_si512(table)), "v"(_mm512_loadu_si512(table + 64)));
+            continue;
+        }
+        NK_UNROLL
+        for (int i = 0; i < 128; i += 16)
+            halves[half] = _mm512_mask_shuffle_epi8(
+                halves[half], _mm512_cmpge_epu8_mask(low, _mm512_set1_epi8((char)i)),
+                _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)(table + i))), low);
+    }
+    return (vi)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)at), halves[0], halves[1]);
+}
+
 #endif

@@ -70,4 +70,62 @@ NK_INLINE vf vf_pick(vf a, vf b, vf at) { return (int)at & 1 ? b : a; }
 /* Interleaves: a0 b0 a1 b1 ... fills `low`, then `high`. */
 NK_INLINE void vf_zip(vf a, vf b, vf *low, vf *high) { *low = a, *high = b; }
 
+/* Integers. C's operators work on these lanes, and functions named vb_ see them as bytes. */
+typedef int32_t vi;
+typedef uint32_t vu;
+
+NK_INLINE vi vi_min(vi a, vi b) { return a < b ? a : b; }
+NK_INLINE vi vi_max(vi a, vi b) { return a > b ? a : b; }
+NK_INLINE vf vi_to_float(vi a) { return (float)a; }
+/* Ties go to even. What is below the range gives the least value, and nothing may be above it. */
+NK_INLINE vi vi_from_float(vf a) { return a > -0x1p31f ? (vi)rintf(a) : INT32_MIN; }
+
+/* a * m / 2^31 with ties upward, where m is not negative. */
+NK_INLINE vi vi_fixed_product(vi a, vi m) { return (vi)(((int64_t)a * m + (1 << 30)) >> 31); }
+
+/* Adds to each lane four products of a byte of `a` and a signed byte of `b`. Those of `a` are
+ * signed if NK_SIGNED_DOTS is. A set may have a better instruction that only some CPUs have, which
+ * `extended` asks for: see byte_math.h. */
+#define NK_SIGNED_DOTS 0
+NK_INLINE vi vi_dot(vi sum, vi a, vi b, const bool extended) {
+    vu total = (vu)sum;
+    NK_UNROLL
+    for (int i = 0; i < 32; i += 8) total += (vu)((uint8_t)(a >> i) * (int8_t)(b >> i));
+    return (void)extended, (vi)total;
+}
+
+/* A byte for each lane. */
+NK_INLINE vi vi_widen(const uint8_t *p) { return *p; }
+
+/* The lanes of four vectors in turn, plus an offset from 0 to 255, saturated to unsigned bytes. */
+NK_INLINE vi vb_narrow(const vi *four, int offset) {
+    vu bytes = 0;
+    NK_UNROLL
+    for (int i = 0; i < 4; i++)
+        bytes |= (vu)(vi_min(vi_max(four[i], -offset), 255 - offset) + offset) << 8 * i;
+    return (vi)bytes;
+}
+
+NK_INLINE vi vb_max(vi a, vi b) {
+    vu bytes = 0;
+    NK_UNROLL
+    for (int i = 0; i < 32; i += 8) bytes |= (vu)vi_max(a >> i & 255, b >> i & 255) << i;
+    return (vi)bytes;
+}
+
+/* Lane i, counted through all four vectors, comes to hold byte i of each. */
+NK_INLINE void vb_interleave(vi *four) {
+    vu lanes[4] = {0};
+    NK_UNROLL
+    for (int i = 0; i < 16; i++) lanes[i / 4] |= (vu)(four[i % 4] >> i / 4 * 8 & 255) << i % 4 * 8;
+    memcpy(four, lanes, sizeof lanes);
+}
+
+NK_INLINE vi vb_look_up(const uint8_t *table, vi at, const bool extended) {
+    vu bytes = 0;
+    NK_UNROLL
+    for (int i = 0; i < 32; i += 8) bytes |= (vu)table[at >> i & 255] << i;
+    return (void)extended, (vi)bytes;
+}
+
 #endif

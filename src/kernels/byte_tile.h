@@ -1,0 +1,175 @@
+/* The register tiles of the product of bytes.
+ *
+ * As in tile.h, a tile holds up to 8 rows by 4 vectors and reads A in place, here by quads of four
+ * bytes. B is packed in panels: [columns / 16][depth / 4][16][4]. */
+#ifndef NK_KERNELS_BYTE_TILE_H
+#define NK_KERNELS_BYTE_TILE_H
+
+#include "kernels/byte_math.h"
+
+typedef enum NkDots { NK_DOTS_BASE, NK_DOTS_EXTENDED, NK_DOTS_MATRIX } NkDots;
+
+enum { NK_BYTE_TILE_ROWS = 8, NK_QUADS_BYTES = 4 * NK_PANEL };
+
+/* Progress down one strip of columns. */
+typedef struct NkByteStrip {
+    vi bias[4];
+    /* Rows of A are `a_stride` apart, and every `line` of them go `line_gap` further. A row is runs
+     * of `run` bytes, in two nested loops. */
+    const uint8_t *a;
+    ptrdiff_t a_stride, line, line_gap, left_in_line;
+    NkAxis loops[2];
+    ptrdiff_t run;
+    const int8_t *b;
+    ptrdiff_t panel_bytes, ahead, last_ahead; /* each tile fetches a panel of the next strip */
+    vi *sums;
+} NkByteStrip;
+
+/* Without the extensions, x86 holds each operand as two vectors of 16-bit numbers. */
+NK_INLINE int nk_byte_tile_rows(int vectors, NkDots dots) {
+    int spare = dots == NK_DOTS_BASE && NK_LANES > 1 ? 2 * vectors + 3 : vectors + 1;
+    return (int)nk_min((NK_REGISTERS - spare) / vectors, NK_BYTE_TILE_ROWS);
+}
+
+NK_INLINE vi nk_quads_of(const int8_t *b, ptrdiff_t panel, const int v) {
+    return vi_load(b + v * NK_LANES / NK_PANEL * panel + v * NK_LANES % NK_PANEL * 4);
+}
+
+NK_INLINE void nk_byte_step(vi *sums, const uint8_t *const *a, ptrdiff_t k, const int8_t *b,
+                            ptrdiff_t panel, const int rows, const int vectors, const NkDots dots) {
+    vi weights[4];
+    NK_UNROLL
+    for (int v = 0; v < vectors; v++) weights[v] = nk_quads_of(b, panel, v);
+    NK_UNROLL
+    for (int r = 0; r < rows; r++) {
+        vi x = vi_repeat(a[r] + k), *sum = sums + r * vectors;
+        NK_UNROLL
+        for (int v = 0; v < vectors; v++) sum[v] = vi_dot(sum[v], x, weights[v], dots);
+    }
+}
+
+#if NK_BUILDS_MATRICES
+/* Two quads at once. Each pair of rows holds its sums as 2x2 matrices. */
+NK_INLINE void nk_matrix_step(vi *sums, const uint8_t *const *a, ptrdiff_t k, const int8_t *b,
+                              ptrdiff_t panel, const int rows, const int vectors) {
+    vi x[NK_BYTE_TILE_ROWS / 2];
+    NK_UNROLL
+    for (int r = 0; r < rows; r += 2) x[r / 2] = vi_two_rows(a[r] + k, a[r + (r + 1 < rows)] + k);
+    NK_UNROLL
+    for (int i = 0; i < 2 * vectors; i++) {
+        vi weights = vi_zip(nk_quads_of(b, panel, i / 2),
+                            nk_quads_of(b + NK_QUADS_BYTES, panel, i / 2), i % 2);
+        NK_UNROLL
+        for (int r = 0; r < rows; r += 2) {
+            vi *sum = &sums[(r + i % 2) * vectors + i / 2];
+            *sum = vi_matrix_dot(*sum, x[r / 2], weights);
+        }
+    }
+}
+
+/* Turns rows into such matrices, or back. */
+NK_INLINE void nk_swap_corners(vi *sums, const int rows, const int vectors) {
+    NK_UNROLL
+    for (int i = 0; i < rows * vectors; i++) {
+        if (i / vectors % 2) continue;
+        vi upper = sums[i], lower = sums[i + vectors];
+        sums[i] = vi_zip_halves(upper, lower, 0),
+        sums[i + vectors] = vi_zip_halves(upper, lower, 1);
+    }
+}
+#else
+#define nk_matrix_step(...) ((void)0)
+#define nk_swap_corners(...) ((void)0)
+#endif
+
+/* A small tile takes several quads at once into sums of their own, to hide the latency. */
+NK_INLINE void nk_byte_tile(NkByteStrip *strip, const int rows, const int vectors,
+                            const NkDots dots) {
+    const bool matrices = dots == NK_DOTS_MATRIX;
+    const int size = rows * vectors, ways = dots != NK_DOTS_EXTENDED || size > 4 ? 1
+                                            : size > 2                           ? 2
+                                                                                 : 4;
+    vi sums[NK_BYTE_TILE_ROWS * 4];
+    const uint8_t *a[NK_BYTE_TILE_ROWS], *next = strip->a;
+    ptrdiff_t left = strip->left_in_line;
+    NK_UNROLL
+    for (int r = 0; r < rows; r++) {
+        a[r] = next;
+        NK_OPAQUE(a[r]);
+        next += strip->a_stride;
+        if (!--left) left = strip->line, next += strip->line_gap;
+    }
+    strip->a = next, strip->left_in_line = left;
+    const int held = size * ways + (matrices & rows) * vectors;
+    NK_UNROLL
+    for (int i = 0; i < held; i++) sums[i] = i < size ? strip->bias[i % vectors] : vi_set(0);
+    if (matrices) nk_swap_corners(sums, rows, vectors);
+    const int8_t *b = strip->b;
+    const ptrdiff_t panel = strip->panel_bytes, ahead = strip->ahead;
+    if (ahead < strip->last_ahead) strip->ahead += panel;
+    for (ptrdiff_t i = strip->loops[0].size, j = strip->loops[1].size, k = 0;;) {
+        const ptrdiff_t end = k + strip->run;
+        for (; ways > 1 && k + 4 * ways <= end; k += 4 * ways, b += ways * NK_QUADS_BYTES) {
+            NK_UNROLL
+            for (int w = 0; w < ways; w++)
+                nk_byte_step(sums + w * size, a, k + 4 * w, b + w * NK_QUADS_BYTES, panel, rows,
+                             vectors, dots);
+        }
+        for (; k != end; k += 4 << matrices, b += NK_QUADS_BYTES << matrices) {
+            if (size > NK_BYTE_TILE_ROWS) NK_PREFETCH((uintptr_t)b + (uintptr_t)ahead);
+            if (matrices)
+                nk_matrix_step(sums, a, k, b, panel, rows, vectors);
+            else
+                nk_byte_step(sums, a, k, b, panel, rows, vectors, dots);
+        }
+        NK_OPAQUE(strip); // or the compiler holds what follows in registers that the loop needs
+        if (--j) {
+            k += strip->loops[1].stride - strip->run;
+            continue;
+        }
+        if (!--i) break;
+        j = strip->loops[1].size, k = (strip->loops[0].size - i) * strip->loops[0].stride;
+    }
+    if (matrices) nk_swap_corners(sums, rows, vectors);
+    vi *out = strip->sums;
+    strip->sums = out + size;
+    NK_UNROLL
+    for (int i = 0; i < size; i++) {
+        NK_UNROLL
+        for (int w = 1; w < ways; w++) sums[i] = vi_add(sums[i], sums[w * size + i]);
+        out[i] = sums[i];
+    }
+}
+
+typedef void (*NkByteTiles)(NkByteStrip *strip, ptrdiff_t count);
+
+#define NK_BYTE_HEIGHTS(X, v, by)                                                                  \
+    X(1, v, by) X(2, v, by) X(3, v, by) X(4, v, by) X(5, v, by) X(6, v, by) X(7, v, by) X(8, v, by)
+#define NK_BYTE_SHAPES(X, by)                                                                      \
+    NK_BYTE_HEIGHTS(X, 1, by)                                                                      \
+    NK_BYTE_HEIGHTS(X, 2, by) NK_BYTE_HEIGHTS(X, 3, by) NK_BYTE_HEIGHTS(X, 4, by)
+#define NK_ALL_BYTE_TILES(X)                                                                       \
+    NK_BYTE_SHAPES(X, BASE) NK_BYTE_SHAPES(X, EXTENDED) NK_BYTE_SHAPES(X, MATRIX)
+
+NK_INLINE bool nk_builds_tile(int rows, int vectors, NkDots dots) {
+    return rows <= nk_byte_tile_rows(vectors, dots) &&
+           (dots == NK_DOTS_BASE || (dots == NK_DOTS_MATRIX ? NK_BUILDS_MATRICES : NK_BUILDS_DOTS));
+}
+
+#define NK_ROW(rows, vectors, by)                                                                  \
+    static void nk_byte_tiles_##rows##x##vectors##_##by(NkByteStrip *strip, ptrdiff_t count) {     \
+        for (; nk_builds_tile(rows, vectors, NK_DOTS_##by) && count; count--)                      \
+            nk_byte_tile(strip, rows, vectors, NK_DOTS_##by);                                      \
+    }
+NK_ALL_BYTE_TILES(NK_ROW)
+#undef NK_ROW
+
+/* By height, from one row up. */
+NK_INLINE const NkByteTiles *nk_byte_tiles_of(NkDots dots, int vectors) {
+#define NK_ROW(rows, vectors, by) nk_byte_tiles_##rows##x##vectors##_##by,
+    static const NkByteTiles all[] = {NK_ALL_BYTE_TILES(NK_ROW)};
+#undef NK_ROW
+    return all + ((ptrdiff_t)dots * 4 + vectors - 1) * NK_BYTE_TILE_ROWS;
+}
+
+#endif

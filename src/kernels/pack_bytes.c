@@ -1,0 +1,105 @@
+/* Packs the weights of byte convolutions, and folds the zero points into their biases. */
+#include "kernels/byte_shape.h"
+#include "kernels/select.h"
+
+/* A module may hold any bits, so each is brought into the range that the kernels take. */
+int32_t nk_byte_column(const NkCall *call, int row, ptrdiff_t output) {
+    const NkAxis *axes = call->axes[NK_BYTE_COLUMNS];
+    int32_t value =
+        ((const int32_t *)
+             call->data[NK_BYTE_COLUMNS])[row * axes[0].stride + output * axes[1].stride];
+    if (row == NK_ROW_SHIFT) return (int32_t)nk_min(nk_max(value, -31), 30);
+    return row == NK_ROW_WEIGHT_ZERO ? (int8_t)value : value;
+}
+
+static const int8_t *taps_at(const NkCall *call, ptrdiff_t y, ptrdiff_t x, ptrdiff_t output) {
+    const NkAxis *a = call->axes[2];
+    return (const int8_t *)call->data[2] + y * a[0].stride + x * a[1].stride + output * a[3].stride;
+}
+
+int nk_weight_parts(const NkCall *call) {
+    const NkAxis *a = call->axes[2];
+    int parts = 1;
+    for (ptrdiff_t c = 0; c < a[3].size; c++) {
+        int zero = nk_byte_column(call, NK_ROW_WEIGHT_ZERO, c);
+        for (ptrdiff_t tap = 0; zero && tap < nk_count(a, 2); tap++) {
+            int weight = *taps_at(call, tap / a[1].size, tap % a[1].size, c) - zero;
+            parts =
+                (int)nk_max(parts, weight < 0 ? nk_div_up(-weight, 128) : nk_div_up(weight, 127));
+        }
+    }
+    return parts;
+}
+
+/* `total` is of the weights less their zero. Sums wrap, so the arithmetic is unsigned. */
+static void pack_column(const NkCall *call, int32_t *to, ptrdiff_t stride, ptrdiff_t output,
+                        uint32_t total) {
+    const int32_t form = call->layer->plan.form;
+    uint32_t zero = form & NK_FORM_LATE_ZERO ? 0 : *(const uint8_t *)call->data[NK_BYTE_ZERO];
+    if (form & NK_FORM_SIGNED) zero -= 128;
+    for (int row = 0; row < nk_packed_rows(form); row++)
+        to[row * stride] = row == NK_ROW_TOTAL ? (int32_t)total : nk_byte_column(call, row, output);
+    to[0] = (int32_t)((uint32_t)to[0] - zero * total);
+}
+
+static void pack_depthwise(const NkCall *call, int32_t *to) {
+    const NkWindow *window = &call->layer->attributes.window;
+    const ptrdiff_t channels = call->axes[2][3].size, columns = nk_round_up(channels, NK_PANEL);
+    const ptrdiff_t part = nk_quads_down(window) * window->size[1] * NK_PANEL;
+    int32_t *panels = to + nk_packed_rows(call->layer->plan.form) * columns;
+    for (ptrdiff_t c = 0; c < channels; c++) {
+        int32_t *lane = panels + c / NK_PANEL * call->layer->plan.factor * part + c % NK_PANEL;
+        uint32_t total = 0;
+        for (ptrdiff_t tap = 0; tap < nk_count(call->axes[2], 2); tap++) {
+            const ptrdiff_t y = tap / window->size[1], x = tap % window->size[1];
+            int left = *taps_at(call, y, x, c) - nk_byte_column(call, NK_ROW_WEIGHT_ZERO, c);
+            total += (uint32_t)left;
+            for (int32_t *quad = lane + (y / NK_QUAD_TAPS * window->size[1] + x) * NK_PANEL; left;
+                 quad += part)
+                left -= ((int8_t *)quad)[y % NK_QUAD_TAPS] =
+                    (int8_t)nk_min(nk_max(left, INT8_MIN), INT8_MAX);
+        }
+        pack_column(call, to + c, columns, c, total);
+    }
+}
+
+/* Fills a lane of a panel with an output's weights, or for -1 with ones. Returns their sum. */
+static uint32_t pack_lane(const NkCall *call, const NkByteShape *shape, ptrdiff_t output,
+                          int8_t *lane) {
+    static const int8_t one = 1;
+    const NkAxis *a = call->axes[2];
+    const ptrdiff_t stride = output < 0 ? 0 : a[2].stride, inputs = shape->inputs;
+    uint32_t total = 0;
+    for (ptrdiff_t y = 0; y < a[0].size; y++)
+        for (ptrdiff_t x = 0; x < a[1].size; x++) {
+            const int8_t *from = output < 0 ? &one : taps_at(call, y, x, output);
+            size_t k = (size_t)((y * shape->runs + x / shape->taps) * shape->run +
+                                x % shape->taps * shape->pixel);
+            for (ptrdiff_t i = 0; i < inputs; i++, k++)
+                total += (uint32_t)(lane[k / 4 * 4 * NK_PANEL + k % 4] = from[i * stride]);
+        }
+    return total;
+}
+
+static void pack_product(const NkCall *call, int32_t *to) {
+    const int32_t form = call->layer->plan.form;
+    const NkByteShape shape = nk_byte_shape(call, form);
+    const ptrdiff_t columns = call->layer->attributes.window.groups * shape.columns;
+    int8_t *panels = (int8_t *)(to + nk_packed_rows(form) * columns);
+    for (ptrdiff_t output = 0; output < call->axes[2][3].size; output++) {
+        const ptrdiff_t c = output / shape.outputs * shape.columns + output % shape.outputs;
+        uint32_t total =
+            pack_lane(call, &shape, output,
+                      panels + c / NK_PANEL * NK_PANEL * shape.depth + c % NK_PANEL * 4);
+        total -= (uint32_t)nk_byte_column(call, NK_ROW_WEIGHT_ZERO, output) *
+                 (uint32_t)nk_count(call->axes[2], 3);
+        pack_column(call, to + c, columns, output, total);
+    }
+    if (form & NK_FORM_ROW_SUMS) pack_lane(call, &shape, -1, panels + columns * shape.depth);
+}
+
+void nk_pack_bytes(const NkCall *call, void *to, size_t bytes) {
+    memset(to, 0, bytes);
+    (call->layer->plan.kernel == NK_KERNEL_byte_depthwise ? pack_depthwise : pack_product)(call,
+                                                                                           to);
+}

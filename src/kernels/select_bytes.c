@@ -1,0 +1,101 @@
+/* Plans a convolution of bytes. */
+#include "kernels/byte_shape.h"
+#include "kernels/select.h"
+
+enum { L1_BYTES = 16 << 10 };
+
+static bool scales_plainly(const NkCall *call) {
+    const NkScaling *scaling = &call->layer->attributes.bytes.scaling;
+    bool plain = nk_is_byte(nk_element(call, 0)) && nk_is_plain_range(scaling);
+    double reach = 255.0 * 255 * (double)nk_count(call->axes[2], 3);
+    for (ptrdiff_t i = 0; plain && i < call->axes[2][3].size; i++)
+        plain =
+            scaling->method == NK_SCALE_FIXED
+                ? nk_byte_column(call, NK_ROW_SHIFT, i) <= 0 &&
+                      fabs((double)nk_byte_column(call, NK_ROW_BIAS, i)) + reach < 0x1p30
+                : fabsf(nk_float_from_bits((uint32_t)nk_byte_column(call, NK_ROW_MULTIPLIER, i))) <
+                      1;
+    return plain;
+}
+
+static bool has_weight_zeros(const NkCall *call) {
+    for (ptrdiff_t i = 0; i < call->axes[2][3].size; i++)
+        if (nk_byte_column(call, NK_ROW_WEIGHT_ZERO, i)) return true;
+    return false;
+}
+
+static bool is_depthwise(const NkCall *call) {
+    const NkAxis *filter = call->axes[2];
+    return filter[2].size == 1 && filter[3].size == call->layer->attributes.window.groups &&
+           filter[3].size > 1;
+}
+
+/* The quads under a block stay in L1. */
+static void select_depthwise(NkSelection *s) {
+    enum { WHOLE_PIXEL = 256, PART = 128, MOST_PIXELS = 64, LEAST_PIXELS = 8 };
+    const NkWindow *window = &s->call->layer->attributes.window;
+    ptrdiff_t channels = s->call->axes[2][3].size, down = nk_quads_down(window);
+    ptrdiff_t block = channels <= WHOLE_PIXEL ? channels : PART, column = 4 * block * down;
+    ptrdiff_t pixels =
+        nk_min(nk_max(L1_BYTES / column / window->stride[1], LEAST_PIXELS), MOST_PIXELS);
+    if (!s->dynamic) pixels = nk_min(pixels, nk_max(s->call->axes[0][NK_WIDTH].size, 1));
+    s->plan.kernel = NK_KERNEL_byte_depthwise, s->plan.factor = nk_weight_parts(s->call);
+    s->plan.block[0] = (int32_t)block, s->plan.block[1] = (int32_t)pixels;
+    s->plan.worker_scratch = column * nk_length(nk_window_input(s->call, 1, (NkSpan){0, pixels})) +
+                             4 * (ptrdiff_t)NK_PANEL;
+    ptrdiff_t quads = s->plan.factor * down * window->size[1];
+    s->packed_floats = nk_round_up(channels, NK_PANEL) * (nk_packed_rows(s->plan.form) + quads);
+    s->plan.cost = (float)(6 + quads) / 2 / (float)nk_target_lanes(s->target);
+}
+
+static bool may_need_staging(const NkSelection *s, const NkByteShape *shape) {
+    const NkWindow *w = &s->call->layer->attributes.window;
+    return w->padding || w->before[0] > 0 || w->before[1] > 0 || w->after[0] > 0 ||
+           w->after[1] > 0 || s->ring_input || s->plan.form & NK_FORM_PLANAR || shape->taps > 1 ||
+           shape->inputs % 4 || !nk_sign_flip(s->call, 1) != !(s->plan.form & NK_FORM_SIGNED);
+}
+
+/* Each block reads all the weights again, so blocks only fit L1 where those are small. */
+static void plan_staging(NkSelection *s, const NkByteShape *shape, ptrdiff_t weights) {
+    const NkAxis *out = s->call->axes[0];
+    ptrdiff_t limit = s->target->cache_bytes / 4,
+              budget = nk_min(nk_max(weights, L1_BYTES * 3 / 2), limit);
+    ptrdiff_t pixels = nk_max(out[NK_WIDTH].size, 1) * (s->dynamic ? 8 : 1);
+    while (pixels > 32 && nk_staged_bytes(s->call, shape->pixel, 1, pixels) > limit)
+        pixels = nk_div_up(pixels, 2);
+    ptrdiff_t several = nk_staged_bytes(
+        s->call, shape->pixel, 2 * nk_reach(&s->call->layer->attributes.window, 0), pixels);
+    ptrdiff_t rows =
+        nk_staged_rows(s->call, shape->pixel, nk_max(budget, nk_min(several, limit)), pixels);
+    if (!s->dynamic) rows = nk_even_block(nk_max(out[NK_HEIGHT].size, 1), rows);
+    s->plan.block[1] = (int32_t)pixels;
+    s->plan.worker_scratch = nk_staged_bytes(s->call, shape->pixel, rows, pixels);
+}
+
+static void select_product(NkSelection *s) {
+    enum { LEAST_ROWS = 48, MOST_ROWS = 256 };
+    const ptrdiff_t groups = s->call->layer->attributes.window.groups,
+                    inputs = s->call->axes[2][2].size;
+    if (!s->channels_last && groups == 1 && inputs > 1 && inputs <= 4)
+        s->plan.form |= NK_FORM_PLANAR;
+    if (has_weight_zeros(s->call)) s->plan.form |= NK_FORM_ROW_SUMS;
+    const NkByteShape shape = nk_byte_shape(s->call, s->plan.form);
+    const ptrdiff_t columns = groups * shape.columns, weights = columns * shape.depth;
+    const ptrdiff_t row = shape.pixel + columns * nk_element_bytes(nk_element(s->call, 0));
+    s->plan.kernel = NK_KERNEL_byte_conv, s->plan.block[1] = INT32_MAX / 2;
+    s->plan.block[0] = (int32_t)nk_min(
+        nk_max(nk_max(weights, L1_BYTES) / nk_max(row, 1) / LEAST_ROWS, 1) * LEAST_ROWS, MOST_ROWS);
+    s->packed_floats = columns * nk_packed_rows(s->plan.form) + weights / 4 +
+                       (s->plan.form & NK_FORM_ROW_SUMS ? NK_PANEL * shape.depth / 4 : 0);
+    double pixels = (double)nk_max(nk_count(s->call->axes[0], 3), 1);
+    s->plan.cost =
+        (float)((2 + (double)shape.depth / 4 * (0.5 + 2 / pixels)) / nk_target_lanes(s->target));
+    if (may_need_staging(s, &shape)) plan_staging(s, &shape, weights);
+}
+
+void nk_select_byte_conv(NkSelection *s) {
+    s->plan.form = (scales_plainly(s->call) ? NK_FORM_PLAIN : 0) |
+                   (s->target->instruction_sets >> NK_ISA_neon & 1 ? NK_FORM_SIGNED : 0) |
+                   (s->constant_zero ? 0 : NK_FORM_LATE_ZERO);
+    (is_depthwise(s->call) ? select_depthwise : select_product)(s);
+}
