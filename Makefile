@@ -43,9 +43,10 @@ test-sanitize: test-build models $(TFLITE_VENV)/installed
 test-slow: test-build exported pretrained $(TFLITE_VENV)/installed
 	$(call pytest,release) -m slow
 
-bench: test-build exported
-	$(VENV)/bin/pip install -q --upgrade onnxruntime openvino
-	for table in suite others avx2 bf16; do $(measure) bench/compare.py --table $$table || exit; done
+bench: test-build exported $(TFLITE_VENV)/installed
+	$(VENV)/bin/pip install -q --upgrade onnxruntime openvino ai-edge-litert
+	$(measure) bench/export_int8.py
+	for table in suite others avx2 bf16 int8 mediapipe; do $(measure) bench/compare.py --table $$table || exit; done
 	$(measure) bench/startup.py
 	$(measure) bench/single_operators.py
 

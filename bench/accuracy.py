@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+import tflite_client
 from suite import Feed
 
 TOLERANCE = 1e-4
+DRIFT_OVER_PEERS = 2
 
 Array = NDArray[Any]
 
@@ -24,6 +26,13 @@ def relative_error(actual: Array, expected: Array) -> float:
     difference = np.abs(actual.astype(np.float64) - expected).max(initial=0)
     error = float(difference / max(float(np.abs(expected).max(initial=0)), 1e-30))
     return float("inf") if np.isnan(error) else error
+
+
+def distance(actual: Array, expected: Array) -> float:
+    """The norm of the difference over that of the expected values."""
+    wide = expected.astype(np.float64)
+    ratio = float(np.linalg.norm(actual - wide) / max(float(np.linalg.norm(wide)), 1e-30))
+    return float("inf") if np.isnan(ratio) else ratio
 
 
 def _widen(array: Array) -> Array:
@@ -42,15 +51,21 @@ def _in_float64(path: Path, feed: Feed) -> list[Array]:
     return [np.asarray(output) for output in outputs]
 
 
+def _onnxruntime_outputs(path: Path, feed: Feed, optimized: bool) -> list[Array]:
+    options = ort.SessionOptions()
+    options.log_severity_level = 3
+    if not optimized:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return list(ort.InferenceSession(path, options).run(None, feed))
+
+
 class Reference:
     """An output is right within 1e-4 of ONNX Runtime's, or else within four times ONNX Runtime's
     own distance from ONNX's reference evaluator in float64."""
 
     def __init__(self, path: Path, feed: Feed) -> None:
-        options = ort.SessionOptions()
-        options.log_severity_level = 3
         self.path, self.feed = path, feed
-        self.outputs: list[Array] = ort.InferenceSession(path, options).run(None, feed)
+        self.outputs = _onnxruntime_outputs(path, feed, optimized=True)
         self._exact: list[Array] = []
 
     def wrong_outputs(self, actual: list[Array]) -> list[int]:
@@ -63,3 +78,34 @@ class Reference:
             if got.dtype != peer.dtype or relative_error(got, self._exact[i]) > allowed:
                 wrong.append(i)
         return wrong
+
+
+class TfliteReference:
+    """TensorFlow's reference kernels. Integers must equal theirs, and floats be within 1e-4."""
+
+    def __init__(self, path: Path, feed: Feed) -> None:
+        model = tflite_client.call("repaired", path.read_bytes())
+        self.outputs: list[Array] = tflite_client.call("run", model, [list(feed.values())])[0]
+
+    def wrong_outputs(self, actual: list[Array]) -> list[int]:
+        return [
+            i
+            for i, (got, wanted) in enumerate(zip(actual, self.outputs, strict=True))
+            if relative_error(got, wanted) > (TOLERANCE if wanted.dtype.kind == "f" else 0)
+        ]
+
+
+class QuantizedReference:
+    """ONNX Runtime with no optimisation. One rounding that falls the other way spreads through a
+    quantised model, so an output may be twice as far from it as the optimised peers' are."""
+
+    def __init__(self, path: Path, feed: Feed) -> None:
+        self.outputs = _onnxruntime_outputs(path, feed, optimized=False)
+        self.peers: list[list[Array]] = []
+
+    def wrong_outputs(self, actual: list[Array]) -> list[int]:
+        def allowed(i: int) -> float:
+            drift = max((distance(peer[i], self.outputs[i]) for peer in self.peers), default=0)
+            return max(DRIFT_OVER_PEERS * drift, TOLERANCE)
+
+        return [i for i, got in enumerate(actual) if distance(got, self.outputs[i]) > allowed(i)]

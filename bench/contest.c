@@ -1,4 +1,4 @@
-/* contest THREADS PRECISION TARGET ROUNDS SECONDS
+/* contest THREADS PRECISION TARGET ROUNDS SECONDS MODEL
  *
  * Reads the files `ports` and `inputs`, and writes each contestant's outputs to a file of its name.
  * Then the contestants take turns of SECONDS each, and it prints their median times. With no rounds
@@ -108,7 +108,7 @@ static void hold_contest(NkContext *context, void *data) {
     Contestant all[] = {CONTESTANTS(ENTRY)}, *end = all;
     long rounds = strtol(arguments[4], NULL, 10);
     task = (Task){(int)strtol(arguments[1], NULL, 10), arguments[2],
-                  .target = *arguments[3] ? arguments[3] : NULL};
+                  .target = *arguments[3] ? arguments[3] : NULL, arguments[6], context};
     load_ports(context);
     for (int i = 0; i < NK_COUNT(all); i++)
         if (all[i].start) *end = all[i], enter(context, end++, !rounds);
@@ -124,6 +124,6 @@ static void hold_contest(NkContext *context, void *data) {
 
 int main(int count, char **arguments) {
     nnkiln_error error;
-    if (count == 6 && nk_try_once(hold_contest, arguments, &error)) give_up(error.message);
+    if (count == 7 && nk_try_once(hold_contest, arguments, &error)) give_up(error.message);
     return 2;
 }

@@ -2,6 +2,7 @@
 #ifndef BENCH_CONTEST_H
 #define BENCH_CONTEST_H
 
+#include "base/context.h"
 #include "nnkiln/runtime.h"
 
 enum { MAX_PORTS = 64 };
@@ -12,16 +13,17 @@ typedef struct Ports {
     nnkiln_tensor tensors[MAX_PORTS];
 } Ports;
 
-/* The model is model.onnx or model.nnk, in the current folder. */
+/* Peers read the file `model`, and the VM model.nnk. */
 typedef struct Task {
     int threads;
-    const char *precision, *target;
+    const char *precision, *target, *model;
+    NkContext *context;
     Ports inputs, outputs;
 } Task;
 
 /* Each returns the function that runs one inference. Those that are linked in compete. */
 typedef void (*Run)(void);
-#define CONTESTANTS(X) X(c) X(vm) X(onnxruntime) X(openvino) X(memcpy)
+#define CONTESTANTS(X) X(c) X(vm) X(onnxruntime) X(openvino) X(litert) X(tflite) X(memcpy)
 #define DECLARE(name) __attribute__((weak)) Run start_##name(Task *task);
 CONTESTANTS(DECLARE)
 

@@ -36,7 +36,7 @@ Run start_onnxruntime(Task *given) {
     check(api->CreateSessionOptions(&options));
     check(api->SetIntraOpNumThreads(options, task->threads));
     check(api->SetSessionGraphOptimizationLevel(options, ORT_ENABLE_ALL));
-    check(api->CreateSession(environment, "model.onnx", options, &session));
+    check(api->CreateSession(environment, task->model, options, &session));
     for (int i = 0; i < task->inputs.count; i++) inputs[i] = wrap(&task->inputs.tensors[i]);
     for (int i = 0; i < task->outputs.count; i++) outputs[i] = wrap(&task->outputs.tensors[i]);
     return run;

@@ -14,6 +14,8 @@ static void run(void) { check(ov_infer_request_infer(request)); }
 static ov_tensor_t *wrap(const nnkiln_tensor *tensor) {
     ov_element_type_e type = tensor->element == NNKILN_I64   ? I64
                              : tensor->element == NNKILN_I32 ? I32
+                             : tensor->element == NNKILN_I8  ? I8
+                             : tensor->element == NNKILN_U8  ? U8
                                                              : F32;
     ov_tensor_t *result;
     check(ov_tensor_create_from_host_ptr(type, (ov_shape_t){tensor->rank, (int64_t *)tensor->shape},
@@ -29,7 +31,7 @@ Run start_openvino(Task *task) {
     check(ov_core_create(&core));
     // Left alone, it would drop to bf16 on some CPUs.
     check(ov_core_compile_model_from_file(
-        core, "model.onnx", "CPU", 8, &model, "INFERENCE_PRECISION_HINT", task->precision,
+        core, task->model, "CPU", 8, &model, "INFERENCE_PRECISION_HINT", task->precision,
         "PERFORMANCE_HINT", "LATENCY", "NUM_STREAMS", "1", "INFERENCE_NUM_THREADS", threads));
     check(ov_compiled_model_create_infer_request(model, &request));
     for (int i = 0; i < task->inputs.count; i++)

@@ -3,14 +3,32 @@
 import os
 import shutil
 import subprocess
-from importlib.metadata import distribution
+from collections.abc import Iterable
+from importlib.metadata import Distribution, distribution, distributions
 from pathlib import Path
 
+import tflite_client
 from suite import ROOT
 
+TITLES = {
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "litert": "LiteRT",
+    "tflite": "TFLite",
+}
 
-def _package(name: str) -> Path:
-    return Path(str(distribution(name).locate_file(name)))
+
+def _distribution(peer: str) -> Distribution:
+    if peer != "tflite":
+        return distribution("ai-edge-litert" if peer == "litert" else peer)
+    folders = [str(folder) for folder in tflite_client.VENV.glob("lib/*/site-packages")]
+    return next(
+        d for d in distributions(path=folders) if d.name in ("tensorflow", "tensorflow_cpu")
+    )
+
+
+def _find(peer: str, pattern: str) -> Path:
+    return next(Path(str(_distribution(peer).locate_file(""))).glob(pattern))
 
 
 def _onnxruntime_headers() -> Path:
@@ -30,19 +48,24 @@ def _onnxruntime_headers() -> Path:
 
 
 def include_flags() -> list[str]:
-    return [f"-isystem{_onnxruntime_headers()}", f"-isystem{_package('openvino') / 'include'}"]
+    return [f"-isystem{_onnxruntime_headers()}", f"-isystem{_find('openvino', 'openvino/include')}"]
 
 
 def link_flags(peer: str, folder: Path) -> list[str]:
     """`folder` may get a link under the name that the loader will look for."""
-    if peer == "openvino":
-        library = next((_package("openvino") / "libs").glob("libopenvino_c.so*"))
+    patterns = {
+        "onnxruntime": "onnxruntime/capi/libonnxruntime.so.*",
+        "openvino": "openvino/libs/libopenvino_c.so*",
+        "litert": "ai_edge_litert/libLiteRt.so",
+        "tflite": "tensorflow/libtensorflow_cc.so.2",
+    }
+    library = _find(peer, patterns[peer])
+    if peer != "onnxruntime":
         return [str(library), f"-Wl,-rpath,{library.parent}"]
-    library = next((_package("onnxruntime") / "capi").glob("libonnxruntime.so.*"))
     (folder / "libonnxruntime.so.1").symlink_to(library)
     return [str(library), f"-Wl,-rpath,{folder}"]
 
 
-def versions() -> str:
-    onnxruntime, openvino = (distribution(name).version for name in ("onnxruntime", "openvino"))
-    return f"ONNX Runtime {onnxruntime} and OpenVINO {openvino}"
+def versions(names: Iterable[str]) -> str:
+    *others, last = (f"{TITLES[name]} {_distribution(name).version}" for name in names)
+    return f"{', '.join(others)} and {last}" if others else last

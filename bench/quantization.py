@@ -108,7 +108,6 @@ class Reader:
 
 
 def ort_settings() -> Iterator[tuple[str, dict[str, Any]]]:
-    """Weights are int8 for each channel. Activations are uint8 with a zero point."""
     methods = quantization.CalibrationMethod
     ranges: dict[str, tuple[Any, dict[str, Any]]] = {
         "min-max": (methods.MinMax, {}),
@@ -122,25 +121,33 @@ def ort_settings() -> Iterator[tuple[str, dict[str, Any]]]:
         yield name, {"calibrate_method": method, "extra_options": extra_options}
 
 
-def ort_models(source: Path, images: list[Array], folder: Path) -> Iterator[tuple[str, Path]]:
-    prepared, quantized = folder / "prepared.onnx", folder / "quantized.onnx"
+def ort_prepare(source: Path, prepared: Path) -> None:
     model = onnx.load(source)
     if model.opset_import[0].version < 13:  # the first with a scale for each channel
         model = onnx.version_converter.convert_version(model, 13)
     onnx.save(model, prepared)
     quantization.quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
+
+
+def ort_quantize(prepared: Path, quantized: Path, images: list[Array], **setting: Any) -> None:
+    """Weights are int8 for each channel. Activations are uint8 with a zero point."""
+    with contextlib.redirect_stdout(None):
+        quantization.quantize_static(
+            prepared,
+            quantized,
+            Reader(images),
+            per_channel=True,
+            activation_type=quantization.QuantType.QUInt8,
+            **setting,
+        )
+
+
+def ort_models(source: Path, images: list[Array], folder: Path) -> Iterator[tuple[str, Path]]:
+    prepared, quantized = folder / "prepared.onnx", folder / "quantized.onnx"
+    ort_prepare(source, prepared)
     operators = {"all operators": None, "Conv, Gemm and MatMul": ["Conv", "Gemm", "MatMul"]}
     for (name, setting), scope in itertools.product(ort_settings(), operators):
-        with contextlib.redirect_stdout(None):
-            quantization.quantize_static(
-                prepared,
-                quantized,
-                Reader(images),
-                per_channel=True,
-                activation_type=quantization.QuantType.QUInt8,
-                op_types_to_quantize=operators[scope],
-                **setting,
-            )
+        ort_quantize(prepared, quantized, images, op_types_to_quantize=operators[scope], **setting)
         yield f"{name}, {scope}", quantized
 
 

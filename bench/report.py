@@ -10,6 +10,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 import page
+import peers
 from page import LARGEST_COUNTED_LEAD, mean_lead
 from suite import EXPORTED_MODELS
 
@@ -22,12 +23,11 @@ class Result:
     threads: int
     c: float
     vm: float
-    onnxruntime: float
-    openvino: float
+    peers: dict[str, float]
 
     @property
     def lead(self) -> float:
-        return min(self.onnxruntime, self.openvino) / self.c
+        return min(self.peers.values()) / self.c
 
 
 def _by_threads(results: list[Result]) -> dict[int, list[Result]]:
@@ -48,11 +48,32 @@ def summary(results: list[Result]) -> str:
     return page.table(["Threads", "Mean lead", "First ten", "Least lead", "VM time over C"], lines)
 
 
+def _peers_in(results: list[Result]) -> list[str]:
+    return [name for name in peers.TITLES if any(name in result.peers for result in results)]
+
+
 def table(rows: list[Result]) -> str:
+    names = _peers_in(rows)
     return page.table(
-        ["Model", "nnkiln C", "nnkiln VM", "ONNX Runtime", "OpenVINO", "Lead"],
-        ([r.model, r.c, r.vm, r.onnxruntime, r.openvino, f"{r.lead:.2f}x"] for r in rows),
+        ["Model", "nnkiln C", "nnkiln VM", *(peers.TITLES[name] for name in names), "Lead"],
+        (
+            [r.model, r.c, r.vm, *(r.peers.get(name, "") for name in names), f"{r.lead:.2f}x"]
+            for r in rows
+        ),
     )
+
+
+def sections(results: list[Result]) -> list[str]:
+    """For each number of threads, a sentence and a table."""
+    parts = []
+    for threads, rows in _by_threads(results).items():
+        leads = [row.lead for row in rows]
+        count = f"{threads} thread{'s' * (threads > 1)}"
+        parts += [
+            f"On {count} the mean lead is {mean_lead(leads)}, and the least {min(leads):.2f}x.",
+            table(rows),
+        ]
+    return parts
 
 
 def _draw_chart(results: list[Result], path: Path) -> None:
@@ -88,9 +109,13 @@ def _hardware() -> str:
     return f"{name} (family {family}) with `{compiler}`"
 
 
-def write_docs(results: list[Result], versions: str) -> None:
+def conditions(results: list[Result]) -> str:
+    return f"Measured on {_hardware()}, against {peers.versions(_peers_in(results))}."
+
+
+def write_docs(results: list[Result]) -> None:
     parts = [
-        f"Measured on {_hardware()}, against {versions}.",
+        conditions(results),
         summary(results),
         "![Lead for each model](performance.svg)",
     ]

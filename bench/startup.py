@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-import onnx
-
 import page
 from contest import PEERS, Contest, Setting, contest_on
 from suite import SUITE, Entry, chosen, make_feed
@@ -32,7 +30,7 @@ def start(contest: Contest, program: Path) -> tuple[float, float]:
 
 
 def measure(entry: Entry) -> Costs:
-    with contest_on(onnx.load(entry.path), make_feed(entry), Setting()) as contest:
+    with contest_on(entry.path, make_feed(entry), Setting()) as contest:
         programs = [contest.build([name]) for name in CONTESTANTS]
         starts = [[start(contest, program) for program in programs] for _ in range(STARTS)]
         for name in CONTESTANTS:

@@ -1,6 +1,7 @@
 """The benchmark's models and their inputs."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -66,29 +67,65 @@ OTHER_MODELS = [
     _exported("VoVNet-19, 211x277", "vovnet"),
 ]
 
+QDQ_MODELS = [
+    Entry(f"{entry.name}, QDQ", entry.path.with_stem(f"{entry.path.stem}_qdq"))
+    for entry in EXPORTED_MODELS[:5]
+]
+INT8_MINILM = _exported("MiniLM-L6, dynamic int8", "minilm_int8")
+
+INT8_MODELS = [
+    *QDQ_MODELS,
+    INT8_MINILM,
+    Entry("Coral MobileNetV2", MODELS / "coral/tf2_mobilenet_v2_1.0_224_ptq.tflite"),
+    Entry("MLPerf keywords", MODELS / "mlperf-kws/kws_ref_model.tflite"),
+    Entry("MLPerf wake words", MODELS / "mlperf-vww/vww_96_int8.tflite"),
+    Entry("MLPerf ResNet-8", MODELS / "mlperf-resnet/pretrainedResnet_quant.tflite"),
+    Entry("MLPerf anomalies", MODELS / "mlperf-ad/ad01_int8.tflite"),
+    Entry("Micro speech", MODELS / "tflm-micro-speech/micro_speech_quantized.tflite"),
+]
+
+MEDIAPIPE_MODELS = [
+    Entry("Face detection", MODELS / "mediapipe/face_detection_short_range.tflite"),
+    Entry("Face landmarks", MODELS / "mediapipe/face_landmark.tflite"),
+    Entry("Selfie segmentation", MODELS / "mediapipe/selfie_segmentation.tflite"),
+]
+
 
 def chosen(words: list[str], entries: list[Entry]) -> list[Entry]:
-    """A word is part of a name, or an ONNX file. No words choose every entry."""
+    """A word is part of a name, or a model's file. No words choose every entry."""
     named = [e for e in entries if not words or any(w.lower() in e.name.lower() for w in words)]
     return named + [Entry(Path(word).stem, Path(word)) for word in words if Path(word).is_file()]
 
 
+def _inputs(path: Path) -> Iterator[tuple[str, list[int], np.dtype[Any]]]:
+    """A dynamic size is 0."""
+    if path.suffix == ".tflite":
+        import nnkiln  # the linters and the download script come here without it
+
+        for arg in nnkiln.InferenceSession(path).get_inputs():
+            element = getattr(onnx.TensorProto, arg.type[len("tensor(") : -1].upper())
+            sizes = [size if isinstance(size, int) else 0 for size in arg.shape]
+            yield arg.name, sizes, onnx.helper.tensor_dtype_to_np_dtype(element)
+        return
+    graph = onnx.load(path, load_external_data=False).graph
+    constants = {tensor.name for tensor in graph.initializer}
+    for port in graph.input:
+        tensor = port.type.tensor_type
+        if port.name not in constants:
+            sizes = [dim.dim_value for dim in tensor.shape.dim]
+            yield port.name, sizes, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+
+
 def make_feed(entry: Entry, seed: int = 0) -> Feed:
     """Seeded inputs: normal floats, masks of ones, and other integers below 256."""
-    graph = onnx.load(entry.path, load_external_data=False).graph
-    constants = {tensor.name for tensor in graph.initializer}
     random = np.random.default_rng(seed)
     feed: Feed = {}
-    for port in graph.input:
-        if port.name in constants:
-            continue
-        tensor = port.type.tensor_type
-        shape = entry.shapes.get(port.name) or tuple(max(d.dim_value, 1) for d in tensor.shape.dim)
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+    for name, sizes, dtype in _inputs(entry.path):
+        shape = entry.shapes.get(name) or tuple(max(size, 1) for size in sizes)
         if dtype.kind == "f":
-            feed[port.name] = random.standard_normal(shape).astype(dtype)
-        elif "mask" in port.name:
-            feed[port.name] = np.ones(shape, dtype)
+            feed[name] = random.standard_normal(shape).astype(dtype)
+        elif "mask" in name:
+            feed[name] = np.ones(shape, dtype)
         else:
-            feed[port.name] = random.integers(0, 256, shape).astype(dtype)
+            feed[name] = random.integers(0, 256, shape).astype(dtype)
     return feed

@@ -1,20 +1,13 @@
 """Describes small TFLite models, and compares nnkiln with TensorFlow's reference kernels."""
 
-import atexit
-import functools
-import os
-import pickle
-import subprocess
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import nnkiln
-from suite import ROOT
+import tflite_client
 
-VENV = Path(os.environ.get("TFLITE_VENV", ROOT / "build" / "tflite-venv"))
 SAME, VALID = 0, 1
 RELU, RELU_N1_TO_1, RELU6, TANH = 1, 2, 3, 4
 # These are compared with the ordinary kernels. The reference set lacks them, or for the last, ends
@@ -30,32 +23,11 @@ ORDINARY = {
 }
 
 
-@functools.cache
-def server():
-    if not (VENV / "installed").exists():
-        pytest.skip(f"TensorFlow is not in {VENV}; 'make test' installs it")
-    environment = {**os.environ, "PYTHONPATH": "", "TF_CPP_MIN_LOG_LEVEL": "3"}
-    command = [VENV / "bin" / "python", Path(__file__).with_name("tflite_server.py")]
-    pipe = subprocess.PIPE
-    process = subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment
-    )
-    atexit.register(process.communicate)
-    return process
-
-
 def tensorflow(name, *arguments, **options):
     """Calls a function of tflite_server.py."""
-    process = server()
-    pickle.dump((name, arguments, options), process.stdin)
-    process.stdin.flush()
-    try:
-        result, failure = pickle.load(process.stdout)
-    except EOFError:
-        server.cache_clear()
-        result, failure = None, "TensorFlow crashed"
-    assert failure is None, failure
-    return result
+    if not (tflite_client.VENV / "installed").exists():
+        pytest.skip(f"TensorFlow is not in {tflite_client.VENV}; 'make test' installs it")
+    return tflite_client.call(name, *arguments, **options)
 
 
 @dataclass(eq=False)
