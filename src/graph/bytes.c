@@ -71,8 +71,8 @@ NkNode *nk_byte_product(NkGraph *g, NkOp op, NkIntegerOperands in, NkWindow wind
         NkShape batch = *shape;
         batch.rank--;
         window = (NkWindow){{1, 1}, {1, 1}, {1, 1}, .groups = 1};
-        image = NK_SHAPE(nk_dim(1), nk_elements(&batch), nk_dim(1), outputs);
-        in.x = NK_RESHAPE(g, in.x, nk_dim(1), image.dims[NK_HEIGHT], nk_dim(1), inputs);
+        image = NK_SHAPE(nk_dim(1), nk_dim(1), nk_elements(&batch), outputs);
+        in.x = NK_RESHAPE(g, in.x, nk_dim(1), nk_dim(1), image.dims[NK_WIDTH], inputs);
     } else if (window.groups > 1 && nk_dim_is(inputs, 1) && outputs.constant > window.groups &&
                outputs.constant <= (int64_t)MOST_REPEATS * window.groups) {
         in.x = repeat_channels(g, in.x, outputs), window.groups = (int32_t)outputs.constant;

@@ -7,13 +7,14 @@
 #include "kernels/byte_sink.h"
 #include "kernels/byte_tile.h"
 
-enum { NK_MOST_BYTE_ROWS = NK_LANES > 1 ? 256 : 16 };
+enum { NK_MOST_BYTE_ROWS = NK_LANES > 1 ? 1008 : 24, NK_SHORT_DEPTH = 512 };
 
 typedef struct NkByteProduct {
     NkByteStrip strip;
     NkSink sink;
     NkByteShape shape;
     NkDots dots;
+    bool scales_in_tiles;
     const int8_t *panels;
     /* The block of pixels in hand, where its first patch starts, and the sum of each patch. */
     NkSpan pixels;
@@ -38,27 +39,29 @@ NK_INLINE void nk_take_row_sums(const NkByteProduct *p, vi *sums, NkSpan pixels,
     }
 }
 
-/* Multiplies the block by a strip of packed columns. No channels stand for the panel of ones. */
-static void nk_multiply_bytes(NkByteProduct *p, NkSpan channels, ptrdiff_t column, int vectors) {
-    vi sums[NK_BUFFERED];
+/* Returns the pixels that are left over. */
+NK_INLINE NkSpan nk_multiply_and_scale(NkByteProduct *p, NkSpan channels, ptrdiff_t column, int vectors) {
     NkByteStrip *strip = &p->strip;
+    const int height = nk_byte_tile_rows(vectors, NK_DOTS_EXTENDED), tiles = (int)nk_length(p->pixels) / height;
+    for (int v = 0; v < vectors; v++) strip->scalers[v] = nk_scaler_at(&p->sink, column + v * NK_LANES);
+    strip->out = (uint8_t *)p->sink.out + p->pixels.begin * strip->out_stride + channels.begin;
+    strip->width = nk_length(channels);
+    nk_scaling_tiles_of(p->sink.kind, vectors)(strip, tiles);
+    return (NkSpan){p->pixels.begin + (ptrdiff_t)tiles * height, p->pixels.end};
+}
+
+static void nk_multiply_and_drain(NkByteProduct *p, NkSpan pixels, NkSpan channels, ptrdiff_t column, int vectors) {
+    vi sums[NK_BUFFERED];
     const NkByteTiles *by_height = nk_byte_tiles_of(p->dots, vectors);
-    const int count = (int)nk_length(p->pixels), most = nk_byte_tile_rows(vectors, p->dots);
+    const int count = (int)nk_length(pixels), most = nk_byte_tile_rows(vectors, p->dots);
     const int at_once = NK_BUFFERED / NK_BYTE_TILE_ROWS / vectors;
     int tiles = 1, height = count, taller = 0;
-    if (count > most)
-        tiles = (count - 1) / most + 1, height = count / tiles, taller = count % tiles;
-    strip->a = p->a, strip->left_in_line = p->left_in_line;
-    strip->b = p->panels + column / NK_PANEL * strip->panel_bytes + column % NK_PANEL * 4;
-    strip->ahead = nk_div_up((ptrdiff_t)vectors * NK_LANES, NK_PANEL) * strip->panel_bytes;
-    strip->last_ahead = strip->ahead + (NK_LANES == NK_PANEL ? 3 : 0) * strip->panel_bytes;
-    for (int v = 0; v < vectors; v++)
-        strip->bias[v] = channels.end ? nk_first_sums(&p->sink, column + v * NK_LANES) : vi_set(0);
-    for (NkSpan done = {0, p->pixels.begin}; tiles;) {
+    if (count > most) tiles = (count - 1) / most + 1, height = count / tiles, taller = count % tiles;
+    for (NkSpan done = {0, pixels.begin}; tiles;) {
         const int now = (int)nk_min(tiles, at_once), tall = (int)nk_min(taller, now);
-        strip->sums = sums;
-        if (tall) by_height[height](strip, tall);
-        if (now > tall) by_height[height - 1](strip, now - tall);
+        p->strip.sums = sums;
+        if (tall) by_height[height](&p->strip, tall);
+        if (now > tall) by_height[height - 1](&p->strip, now - tall);
         tiles -= now, taller -= tall;
         done = (NkSpan){done.end, done.end + (ptrdiff_t)now * height + tall};
         for (ptrdiff_t i = 0; !channels.end && i < nk_length(done); i++)
@@ -68,6 +71,21 @@ static void nk_multiply_bytes(NkByteProduct *p, NkSpan channels, ptrdiff_t colum
             nk_take_row_sums(p, sums, done, column, vectors);
         p->sink.drains[vectors - 1](&p->sink, sums, done, channels, column);
     }
+}
+
+/* Multiplies the block by a strip of packed columns. No channels stand for the panel of ones. */
+static void nk_multiply_bytes(NkByteProduct *p, NkSpan channels, ptrdiff_t column, int vectors) {
+    NkByteStrip *strip = &p->strip;
+    NkSpan pixels = p->pixels;
+    strip->a = p->a, strip->left_in_line = p->left_in_line;
+    strip->b = p->panels + column / NK_PANEL * strip->panel_bytes + column % NK_PANEL * 4;
+    strip->ahead = nk_div_up((ptrdiff_t)vectors * NK_LANES, NK_PANEL) * strip->panel_bytes;
+    strip->last_ahead = strip->ahead + (NK_LANES == NK_PANEL ? 3 : 0) * strip->panel_bytes;
+    for (int v = 0; v < vectors; v++)
+        strip->bias[v] = channels.end ? nk_first_sums(&p->sink, column + v * NK_LANES) : vi_set(0);
+    if (p->scales_in_tiles && nk_length(pixels) >= NK_BYTE_TILE_ROWS)
+        pixels = nk_multiply_and_scale(p, channels, column, vectors);
+    if (nk_length(pixels)) nk_multiply_and_drain(p, pixels, channels, column, vectors);
 }
 
 NK_INLINE void nk_multiply_groups(NkByteProduct *p, NkSpan channels) {
@@ -119,8 +137,10 @@ static void nk_byte_conv_block(NkByteProduct *p, const NkBand *band, NkSpan rows
     strip->a_stride = width > 1 ? window->stride[1] * patches.pixel : down;
     strip->line_gap = down - width * strip->a_stride;
     strip->line = strip->line_gap ? width : width * nk_length(rows);
-    strip->loops[0] = (NkAxis){window->size[0], window->dilation[0] * patches.row};
-    strip->loops[1] = (NkAxis){p->shape.runs, window->dilation[1] * patches.pixel};
+    const ptrdiff_t across = window->dilation[1] * patches.pixel, below = window->dilation[0] * patches.row;
+    strip->left_across = strip->runs_across = p->shape.runs > 1 ? p->shape.runs : 0;
+    strip->run_gap = (p->shape.runs > 1 ? across : below) - strip->run;
+    strip->down_gap = below - p->shape.runs * across;
     if (width == band->out.width && nk_rows_adjoin(call, band))
         nk_multiply_pixels(p, band, patches.data, rows.begin, (NkSpan){0, nk_length(rows) * width});
     else
@@ -141,6 +161,10 @@ static void nk_byte_conv_pixels(const NkCall *call, const NkBand *band, NkSpan p
                  ? NK_DOTS_MATRIX
              : nk_cpu_has_dots() ? NK_DOTS_EXTENDED
                                  : NK_DOTS_BASE;
+    p.strip.runs = call->layer->attributes.window.size[0] * p.shape.runs;
+    p.strip.narrowing = nk_narrowing_of(&p.sink), p.strip.out_stride = p.sink.stride;
+    p.scales_in_tiles = NK_BUILDS_DOTS && p.dots == NK_DOTS_EXTENDED && p.sink.kind < NK_KIND_SUMS &&
+                        !(plan->form & NK_FORM_ROW_SUMS) && p.shape.depth <= NK_SHORT_DEPTH;
     ptrdiff_t height = nk_length(band->rows);
     if (plan->worker_scratch && height > 1)
         height = nk_even_block(height, nk_staged_rows(call, p.shape.pixel, plan->worker_scratch,

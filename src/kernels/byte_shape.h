@@ -12,16 +12,29 @@ enum { NK_BYTE_COLUMNS = 3, NK_BYTE_ZERO, NK_BYTE_TABLE, NK_BYTE_OTHER };
 /* A multiplier is a mantissa, or the bits of a float. Packing adds the totals of the weights. */
 enum { NK_ROW_BIAS, NK_ROW_MULTIPLIER, NK_ROW_SHIFT, NK_ROW_WEIGHT_ZERO, NK_ROW_TOTAL };
 
+/* What a convolution's sums become: a name, the method of scaling, and whether it is plain. */
+#define NK_LEVEL_KINDS(X, ...)                                                                     \
+    X(FLOAT, NK_SCALE_FLOAT, false, __VA_ARGS__)                                                   \
+    X(PLAIN_FLOAT, NK_SCALE_FLOAT, true, __VA_ARGS__)                                              \
+    X(FIXED, NK_SCALE_FIXED, false, __VA_ARGS__)                                                   \
+    X(PLAIN_FIXED, NK_SCALE_FIXED, true, __VA_ARGS__)
+
+#define NK_ROW(name, ...) NK_KIND_##name,
+enum { NK_LEVEL_KINDS(NK_ROW, ) NK_KIND_SUMS, NK_KIND_REALS };
+#undef NK_ROW
+
 enum {
-    NK_FORM_PLAIN = 1,     /* see nk_scale */
-    NK_FORM_SIGNED = 2,    /* dot products take levels less 128 */
-    NK_FORM_PLANAR = 4,    /* up to four planes become pixels of four bytes */
-    NK_FORM_LATE_ZERO = 8, /* the input's zero is no constant, so the bias lacks its share */
-    NK_FORM_ROW_SUMS = 16  /* the weights have zeros, which multiply the sum of each patch */
+    NK_FORM_KIND = 7,
+    NK_FORM_SIGNED = 8,     /* dot products take levels less 128 */
+    NK_FORM_PLANAR = 16,    /* up to four planes become pixels of four bytes */
+    NK_FORM_LATE_ZERO = 32, /* the input's zero is no constant, so the bias lacks its share */
+    NK_FORM_ROW_SUMS = 64   /* the weights have zeros, which multiply the sum of each patch */
 };
 
 /* A depthwise quad holds three rows of the window, and one more for the next row of output. */
 enum { NK_QUAD_TAPS = 3 };
+/* The bytes that vectors may read past the last quad. */
+enum { NK_QUADS_OVERRUN = 512 };
 
 NK_INLINE bool nk_is_byte(NkElement element) { return element == NK_I8 || element == NK_U8; }
 
@@ -30,9 +43,13 @@ NK_INLINE int nk_sign_flip(const NkCall *call, int operand) {
     return nk_element(call, operand) == NK_I8 ? 0x80 : 0;
 }
 
-/* Whether levels need neither an offset nor a clamp. */
-NK_INLINE bool nk_is_plain_range(const NkScaling *scaling) {
-    return !scaling->zero && !scaling->low && scaling->high == 255;
+NK_INLINE bool nk_narrows_plainly(const NkScaling *scaling, int flip) {
+    return !flip && !scaling->low && scaling->high == 255 && (!scaling->zero || scaling->method == NK_SCALE_FLOAT);
+}
+
+/* A table takes levels, and then flips them itself. */
+NK_INLINE int nk_product_flip(const NkCall *call) {
+    return call->axes[NK_BYTE_TABLE][0].size ? 0 : nk_sign_flip(call, 0);
 }
 
 NK_INLINE ptrdiff_t nk_packed_rows(int32_t form) {
@@ -76,6 +93,15 @@ NK_INLINE ptrdiff_t nk_staged_rows(const NkCall *call, ptrdiff_t pixel, ptrdiff_
 
 NK_INLINE ptrdiff_t nk_quads_down(const NkWindow *window) {
     return nk_div_up(window->size[0], NK_QUAD_TAPS);
+}
+
+NK_INLINE int nk_rows_per_quad(const NkWindow *window) {
+    return 1 + (window->stride[0] == window->dilation[0]);
+}
+
+/* The channels repeat after the last, so that a vector can start at any. */
+NK_INLINE ptrdiff_t nk_depthwise_columns(ptrdiff_t channels) {
+    return nk_round_up(channels, NK_PANEL) + (channels % NK_PANEL ? NK_PANEL : 0);
 }
 
 #endif

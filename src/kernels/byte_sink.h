@@ -1,6 +1,6 @@
-/* Where a byte convolution's sums go. They arrive a few vectors wide, through a buffer in L1, so
- * that each tile and each method of scaling is built only once. A finished block of levels then
- * passes through the layer's table and combination, or one of floats through its expression. */
+/* Where a byte convolution's sums go. The commonest tiles scale them in registers, and the rest pass
+ * them through a buffer in L1 to a drain. A finished block of levels then passes through the layer's
+ * table and combination, or one of floats through its expression. */
 #ifndef NK_KERNELS_BYTE_SINK_H
 #define NK_KERNELS_BYTE_SINK_H
 
@@ -8,6 +8,12 @@
 
 /* The vectors in a buffer of sums. */
 enum { NK_BUFFERED = 128 };
+
+/* Generated C names the kinds that its model has, and is spared the code of the others. */
+#ifndef NK_BYTE_KINDS
+#define NK_BYTE_KINDS 0xFF
+#endif
+#define NK_BUILDS_KIND(name) (NK_BYTE_KINDS >> NK_KIND_##name & 1)
 
 typedef struct NkSink NkSink;
 /* Rows of `sums` are whole vectors. `column` is the first channel's among the packed ones. */
@@ -21,11 +27,19 @@ struct NkSink {
     ptrdiff_t packed_row;
     void *out;
     ptrdiff_t stride;
-    int flip;
+    int flip, kind;
 };
 
-NK_INLINE vi nk_packed_at(const NkSink *sink, int row, ptrdiff_t column) {
+NK_INLINE vi nk_packed_at(const NkSink *sink, ptrdiff_t row, ptrdiff_t column) {
     return vi_load(sink->packed + row * sink->packed_row + column);
+}
+
+NK_INLINE NkScaler nk_scaler_at(const NkSink *sink, ptrdiff_t column) {
+    return nk_scaler(nk_packed_at(sink, NK_ROW_MULTIPLIER, column), nk_packed_at(sink, NK_ROW_SHIFT, column));
+}
+
+NK_INLINE NkNarrowing nk_narrowing_of(const NkSink *sink) {
+    return nk_narrowing(&sink->call->layer->attributes.bytes.scaling, sink->flip);
 }
 
 NK_INLINE vi nk_levels_of(const vi *sums, const int count, const NkScaler *scalers,
@@ -36,22 +50,20 @@ NK_INLINE vi nk_levels_of(const vi *sums, const int count, const NkScaler *scale
     for (int v = 0; v < 4; v++)
         four[v] =
             v < count ? nk_scale(sums[v], &scalers[v % vectors], method, plain) : four[v % count];
-    return nk_narrow_sums(four, narrowing, plain);
+    return nk_narrow_sums(four, narrowing, method, plain);
 }
 
 NK_INLINE void nk_drain_levels(const NkSink *sink, const vi *sums, NkSpan pixels, NkSpan channels,
                                ptrdiff_t column, const int vectors, const int method,
                                const bool plain) {
-    const NkNarrowing narrowing =
-        nk_narrowing(&sink->call->layer->attributes.bytes.scaling, sink->flip);
+    const NkNarrowing narrowing = nk_narrowing_of(sink);
     const ptrdiff_t stride = sink->stride, n = nk_length(channels);
     uint8_t *out = (uint8_t *)sink->out + pixels.begin * stride + channels.begin;
     ptrdiff_t rows = nk_length(pixels);
     NkScaler scalers[4];
     NK_UNROLL
     for (int v = 0; v < vectors; v++)
-        scalers[v] = nk_scaler(nk_packed_at(sink, NK_ROW_MULTIPLIER, column + v * NK_LANES),
-                               nk_packed_at(sink, NK_ROW_SHIFT, column + v * NK_LANES));
+        scalers[v] = nk_scaler_at(sink, column + v * NK_LANES);
     // Narrow rows that follow each other share a vector.
     if (vectors != 3 && n == vectors * NK_LANES && (vectors == 4 || stride == n))
         for (; rows >= 4 / vectors; rows -= 4 / vectors, sums += 4, out += 4 / vectors * stride)
@@ -83,47 +95,37 @@ NK_INLINE void nk_drain_wide(const NkSink *sink, const vi *sums, NkSpan pixels, 
     }
 }
 
-#define NK_DRAIN_WIDTHS(X, ...)                                                                    \
-    X(1, __VA_ARGS__) X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__)
+#define NK_WIDTHS(name, method, plain, X, ...)                                                     \
+    X(name, 1, __VA_ARGS__, method, plain) X(name, 2, __VA_ARGS__, method, plain)                  \
+    X(name, 3, __VA_ARGS__, method, plain) X(name, 4, __VA_ARGS__, method, plain)
 #define NK_ALL_DRAINS(X)                                                                           \
-    NK_DRAIN_WIDTHS(X, sums, wide, NK_SCALE_NONE)                                                  \
-    NK_DRAIN_WIDTHS(X, floats, wide, NK_SCALE_FLOAT)                                               \
-    NK_DRAIN_WIDTHS(X, float, levels, NK_SCALE_FLOAT, false)                                       \
-    NK_DRAIN_WIDTHS(X, plain_float, levels, NK_SCALE_FLOAT, true)                                  \
-    NK_DRAIN_WIDTHS(X, fixed, levels, NK_SCALE_FIXED, false)                                       \
-    NK_DRAIN_WIDTHS(X, plain_fixed, levels, NK_SCALE_FIXED, true)
+    NK_LEVEL_KINDS(NK_WIDTHS, X, true)                                                             \
+    NK_WIDTHS(SUMS, NK_SCALE_NONE, false, X, false) NK_WIDTHS(REALS, NK_SCALE_FLOAT, false, X, false)
 
-#define NK_ROW(vectors, name, kind, ...)                                                           \
+#define NK_ROW(name, vectors, to_levels, method, plain)                                            \
     static void nk_drain_##name##_##vectors(const NkSink *sink, const vi *sums, NkSpan pixels,     \
                                             NkSpan channels, ptrdiff_t column) {                   \
-        nk_drain_##kind(sink, sums, pixels, channels, column, vectors, __VA_ARGS__);               \
+        if (NK_BUILDS_KIND(name) && (to_levels))                                                   \
+            nk_drain_levels(sink, sums, pixels, channels, column, vectors, method, plain);         \
+        else if (NK_BUILDS_KIND(name))                                                             \
+            nk_drain_wide(sink, sums, pixels, channels, column, vectors, method);                  \
     }
 NK_ALL_DRAINS(NK_ROW)
 #undef NK_ROW
 
 /* `columns` is how many the layer has packed. */
 NK_INLINE NkSink nk_sink(const NkCall *call, const NkBand *band, ptrdiff_t columns) {
-#define NK_ROW(vectors, name, ...) nk_drain_##name##_##vectors,
+#define NK_ROW(name, vectors, ...) nk_drain_##name##_##vectors,
     static const NkDrain all[] = {NK_ALL_DRAINS(NK_ROW)};
 #undef NK_ROW
-    const NkElement element = nk_element(call, 0);
-    const ptrdiff_t kind =
-        !nk_is_byte(element)
-            ? element == NK_F32
-            : (call->layer->attributes.bytes.scaling.method == NK_SCALE_FIXED ? 4 : 2) +
-                  (call->layer->plan.form & NK_FORM_PLAIN);
-    return (NkSink){call,
-                    all + 4 * kind,
-                    (const int32_t *)call->packed,
-                    columns,
-                    NULL,
-                    band->out.pixel,
-                    call->axes[NK_BYTE_TABLE][0].size ? 0 : nk_sign_flip(call, 0)};
+    const ptrdiff_t kind = call->layer->plan.form & NK_FORM_KIND;
+    return (NkSink){call, all + 4 * kind, (const int32_t *)call->packed, columns, NULL,
+                    band->out.pixel, nk_product_flip(call), (int)kind};
 }
 
 /* Pixels then count from the start of output row y. */
 NK_INLINE void nk_aim_sink(NkSink *sink, const NkBand *band, ptrdiff_t y) {
-    sink->out = nk_is_byte(nk_element(sink->call, 0)) ? (void *)nk_byte_row(&band->out, y)
+    sink->out = sink->kind < NK_KIND_SUMS ? (void *)nk_byte_row(&band->out, y)
                                                       : nk_image_row(&band->out, y);
 }
 

@@ -5,7 +5,7 @@
 #ifndef NK_KERNELS_BYTE_TILE_H
 #define NK_KERNELS_BYTE_TILE_H
 
-#include "kernels/byte_math.h"
+#include "kernels/byte_sink.h"
 
 typedef enum NkDots { NK_DOTS_BASE, NK_DOTS_EXTENDED, NK_DOTS_MATRIX } NkDots;
 
@@ -14,15 +14,19 @@ enum { NK_BYTE_TILE_ROWS = 8, NK_QUADS_BYTES = 4 * NK_PANEL };
 /* Progress down one strip of columns. */
 typedef struct NkByteStrip {
     vi bias[4];
-    /* Rows of A are `a_stride` apart, and every `line` of them go `line_gap` further. A row is runs
-     * of `run` bytes, in two nested loops. */
+    /* Rows of A are `a_stride` apart, and every `line` of them go `line_gap` further. So do the
+     * `runs` runs of a row, which each have `run` bytes; `runs_across` may be zero for never. */
     const uint8_t *a;
     ptrdiff_t a_stride, line, line_gap, left_in_line;
-    NkAxis loops[2];
-    ptrdiff_t run;
+    ptrdiff_t run, runs, run_gap, runs_across, down_gap, left_across;
     const int8_t *b;
     ptrdiff_t panel_bytes, ahead, last_ahead; /* each tile fetches a panel of the next strip */
+    /* Results go to `sums`, or scaled to rows of `width` levels. */
     vi *sums;
+    uint8_t *out;
+    ptrdiff_t out_stride, width;
+    NkScaler scalers[4];
+    NkNarrowing narrowing;
 } NkByteStrip;
 
 /* Without the extensions, x86 holds each operand as two vectors of 16-bit numbers. */
@@ -82,62 +86,102 @@ NK_INLINE void nk_swap_corners(vi *sums, const int rows, const int vectors) {
 #define nk_swap_corners(...) ((void)0)
 #endif
 
-/* A small tile takes several quads at once into sums of their own, to hide the latency. */
-NK_INLINE void nk_byte_tile(NkByteStrip *strip, const int rows, const int vectors,
-                            const NkDots dots) {
-    const bool matrices = dots == NK_DOTS_MATRIX;
-    const int size = rows * vectors, ways = dots != NK_DOTS_EXTENDED || size > 4 ? 1
-                                            : size > 2                           ? 2
-                                                                                 : 4;
-    vi sums[NK_BYTE_TILE_ROWS * 4];
-    const uint8_t *a[NK_BYTE_TILE_ROWS], *next = strip->a;
+NK_INLINE void nk_next_rows(NkByteStrip *strip, const uint8_t **a, const int rows) {
+    const uint8_t *next = strip->a;
+    const ptrdiff_t stride = strip->a_stride;
     ptrdiff_t left = strip->left_in_line;
-    NK_UNROLL
-    for (int r = 0; r < rows; r++) {
-        a[r] = next;
-        NK_OPAQUE(a[r]);
-        next += strip->a_stride;
-        if (!--left) left = strip->line, next += strip->line_gap;
+    if (left >= rows) {
+        NK_UNROLL
+        for (int r = 0; r < rows; r++, next += stride) a[r] = next;
+        if (!(left -= rows)) left = strip->line, next += strip->line_gap;
+    } else {
+        NK_UNROLL
+        for (int r = 0; r < rows; r++) {
+            a[r] = next, next += stride;
+            if (!--left) left = strip->line, next += strip->line_gap;
+        }
     }
     strip->a = next, strip->left_in_line = left;
+    NK_UNROLL
+    for (int r = 0; r < rows; r++) NK_OPAQUE(a[r]);
+}
+
+/* A small tile takes several quads at once into sums of their own, to hide the latency. */
+NK_INLINE void nk_byte_tile(NkByteStrip *strip, vi *sums, const int rows, const int vectors,
+                            const NkDots dots) {
+    const bool matrices = dots == NK_DOTS_MATRIX;
+    const int size = rows * vectors, ways = dots != NK_DOTS_EXTENDED || size > 4 ? 1 : size > 2 ? 2 : 4;
     const int held = size * ways + (matrices & rows) * vectors;
+    const uint8_t *a[NK_BYTE_TILE_ROWS];
+    NK_OPAQUE(strip); // or the compiler holds its fields in registers that the loop needs
+    nk_next_rows(strip, a, rows);
     NK_UNROLL
     for (int i = 0; i < held; i++) sums[i] = i < size ? strip->bias[i % vectors] : vi_set(0);
     if (matrices) nk_swap_corners(sums, rows, vectors);
     const int8_t *b = strip->b;
     const ptrdiff_t panel = strip->panel_bytes, ahead = strip->ahead;
-    if (ahead < strip->last_ahead) strip->ahead += panel;
-    for (ptrdiff_t i = strip->loops[0].size, j = strip->loops[1].size, k = 0;;) {
+    if (size > NK_BYTE_TILE_ROWS && ahead < strip->last_ahead) strip->ahead += panel;
+    for (ptrdiff_t runs = strip->runs, k = 0;;) {
         const ptrdiff_t end = k + strip->run;
         for (; ways > 1 && k + 4 * ways <= end; k += 4 * ways, b += ways * NK_QUADS_BYTES) {
             NK_UNROLL
             for (int w = 0; w < ways; w++)
-                nk_byte_step(sums + w * size, a, k + 4 * w, b + w * NK_QUADS_BYTES, panel, rows,
-                             vectors, dots);
+                nk_byte_step(sums + w * size, a, k + 4 * w, b + w * NK_QUADS_BYTES, panel, rows, vectors, dots);
         }
         for (; k != end; k += 4 << matrices, b += NK_QUADS_BYTES << matrices) {
+            NK_OPAQUE(b);
             if (size > NK_BYTE_TILE_ROWS) NK_PREFETCH((uintptr_t)b + (uintptr_t)ahead);
             if (matrices)
                 nk_matrix_step(sums, a, k, b, panel, rows, vectors);
             else
                 nk_byte_step(sums, a, k, b, panel, rows, vectors, dots);
         }
-        NK_OPAQUE(strip); // or the compiler holds what follows in registers that the loop needs
-        if (--j) {
-            k += strip->loops[1].stride - strip->run;
-            continue;
-        }
-        if (!--i) break;
-        j = strip->loops[1].size, k = (strip->loops[0].size - i) * strip->loops[0].stride;
+        if (!--runs) break;
+        NK_OPAQUE(strip);
+        k += strip->run_gap;
+        if (NK_UNLIKELY(strip->runs_across) && !--strip->left_across)
+            strip->left_across = strip->runs_across, k += strip->down_gap;
     }
+    NK_OPAQUE(strip);
+    strip->left_across = strip->runs_across;
     if (matrices) nk_swap_corners(sums, rows, vectors);
-    vi *out = strip->sums;
-    strip->sums = out + size;
     NK_UNROLL
-    for (int i = 0; i < size; i++) {
+    for (int i = size; i < size * ways; i++) sums[i % size] = vi_add(sums[i % size], sums[i]);
+}
+
+NK_INLINE void nk_buffered_tile(NkByteStrip *strip, const int rows, const int vectors, const NkDots dots) {
+    vi sums[NK_BYTE_TILE_ROWS * 4];
+    nk_byte_tile(strip, sums, rows, vectors, dots);
+    vi *out = strip->sums;
+    strip->sums = out + rows * vectors;
+    NK_UNROLL
+    for (int i = 0; i < rows * vectors; i++) out[i] = sums[i];
+}
+
+/* Where the depth is short, storing the sums would cost as much as several steps of it. */
+NK_INLINE void nk_scaling_tile(NkByteStrip *strip, const int vectors, const int method, const bool plain) {
+    const int rows = nk_byte_tile_rows(vectors, NK_DOTS_EXTENDED), together = 4 / vectors;
+    vi sums[NK_BYTE_TILE_ROWS * 4];
+    nk_byte_tile(strip, sums, rows, vectors, NK_DOTS_EXTENDED);
+    NK_UNROLL
+    for (int i = 0; i < rows * vectors; i++) {
+        vi *sum = sums + i % rows * vectors + i / rows;
+        *sum = nk_scale(*sum, &strip->scalers[i / rows], method, plain);
+    }
+    const NkNarrowing narrowing = strip->narrowing;
+    const ptrdiff_t stride = strip->out_stride, width = strip->width;
+    uint8_t *out = strip->out;
+    strip->out = out + rows * stride;
+    if (vectors != 3 && rows % together == 0 && width == vectors * NK_LANES && (vectors == 4 || stride == width)) {
         NK_UNROLL
-        for (int w = 1; w < ways; w++) sums[i] = vi_add(sums[i], sums[w * size + i]);
-        out[i] = sums[i];
+        for (int r = 0; r < rows; r += together, out += together * stride)
+            vi_store(out, nk_narrow_sums(sums + r * vectors, &narrowing, method, plain));
+        return;
+    }
+    NK_UNROLL
+    for (int r = 0; r < rows; r++, out += stride) {
+        const vi *row = sums + r * vectors, four[] = {row[0], row[1 % vectors], row[2 % vectors], row[3 % vectors]};
+        vb_store_n(out, nk_narrow_sums(four, &narrowing, method, plain), width);
     }
 }
 
@@ -159,7 +203,7 @@ NK_INLINE bool nk_builds_tile(int rows, int vectors, NkDots dots) {
 #define NK_ROW(rows, vectors, by)                                                                  \
     static void nk_byte_tiles_##rows##x##vectors##_##by(NkByteStrip *strip, ptrdiff_t count) {     \
         for (; nk_builds_tile(rows, vectors, NK_DOTS_##by) && count; count--)                      \
-            nk_byte_tile(strip, rows, vectors, NK_DOTS_##by);                                      \
+            nk_buffered_tile(strip, rows, vectors, NK_DOTS_##by);                                      \
     }
 NK_ALL_BYTE_TILES(NK_ROW)
 #undef NK_ROW
@@ -170,6 +214,22 @@ NK_INLINE const NkByteTiles *nk_byte_tiles_of(NkDots dots, int vectors) {
     static const NkByteTiles all[] = {NK_ALL_BYTE_TILES(NK_ROW)};
 #undef NK_ROW
     return all + ((ptrdiff_t)dots * 4 + vectors - 1) * NK_BYTE_TILE_ROWS;
+}
+
+#define NK_ROW(name, vectors, unused, method, plain)                                               \
+    static void nk_scaling_tiles_##name##_##vectors(NkByteStrip *strip, ptrdiff_t count) {         \
+        for (; NK_BUILDS_DOTS && NK_BUILDS_KIND(name) && count; count--)                           \
+            nk_scaling_tile(strip, vectors, method, plain);                                        \
+    }
+NK_LEVEL_KINDS(NK_WIDTHS, NK_ROW, )
+#undef NK_ROW
+
+/* These have the extended dot products, and the full height. */
+NK_INLINE NkByteTiles nk_scaling_tiles_of(int kind, int vectors) {
+#define NK_ROW(name, vectors, ...) nk_scaling_tiles_##name##_##vectors,
+    static const NkByteTiles all[] = {NK_LEVEL_KINDS(NK_WIDTHS, NK_ROW, )};
+#undef NK_ROW
+    return all[4 * kind + vectors - 1];
 }
 
 #endif

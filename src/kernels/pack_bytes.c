@@ -44,22 +44,20 @@ static void pack_column(const NkCall *call, int32_t *to, ptrdiff_t stride, ptrdi
 
 static void pack_depthwise(const NkCall *call, int32_t *to) {
     const NkWindow *window = &call->layer->attributes.window;
-    const ptrdiff_t channels = call->axes[2][3].size, columns = nk_round_up(channels, NK_PANEL);
-    const ptrdiff_t part = nk_quads_down(window) * window->size[1] * NK_PANEL;
-    int32_t *panels = to + nk_packed_rows(call->layer->plan.form) * columns;
-    for (ptrdiff_t c = 0; c < channels; c++) {
-        int32_t *lane = panels + c / NK_PANEL * call->layer->plan.factor * part + c % NK_PANEL;
+    const ptrdiff_t channels = call->axes[2][3].size, columns = nk_depthwise_columns(channels);
+    const ptrdiff_t part = nk_quads_down(window) * window->size[1] * columns;
+    for (ptrdiff_t column = 0; column < columns; column++) {
+        const ptrdiff_t c = column % channels;
+        int32_t *lane = to + nk_packed_rows(call->layer->plan.form) * columns + column;
         uint32_t total = 0;
         for (ptrdiff_t tap = 0; tap < nk_count(call->axes[2], 2); tap++) {
             const ptrdiff_t y = tap / window->size[1], x = tap % window->size[1];
             int left = *taps_at(call, y, x, c) - nk_byte_column(call, NK_ROW_WEIGHT_ZERO, c);
             total += (uint32_t)left;
-            for (int32_t *quad = lane + (y / NK_QUAD_TAPS * window->size[1] + x) * NK_PANEL; left;
-                 quad += part)
-                left -= ((int8_t *)quad)[y % NK_QUAD_TAPS] =
-                    (int8_t)nk_min(nk_max(left, INT8_MIN), INT8_MAX);
+            for (int32_t *quad = lane + (y / NK_QUAD_TAPS * window->size[1] + x) * columns; left; quad += part)
+                left -= ((int8_t *)quad)[y % NK_QUAD_TAPS] = (int8_t)nk_min(nk_max(left, INT8_MIN), INT8_MAX);
         }
-        pack_column(call, to + c, columns, c, total);
+        pack_column(call, to + column, columns, c, total);
     }
 }
 

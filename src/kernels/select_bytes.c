@@ -4,18 +4,17 @@
 
 enum { L1_BYTES = 16 << 10 };
 
-static bool scales_plainly(const NkCall *call) {
+static int kind_of(const NkCall *call) {
+    if (!nk_is_byte(nk_element(call, 0))) return nk_element(call, 0) == NK_F32 ? NK_KIND_REALS : NK_KIND_SUMS;
     const NkScaling *scaling = &call->layer->attributes.bytes.scaling;
-    bool plain = nk_is_byte(nk_element(call, 0)) && nk_is_plain_range(scaling);
-    double reach = 255.0 * 255 * (double)nk_count(call->axes[2], 3);
+    const bool fixed = scaling->method == NK_SCALE_FIXED;
+    const double reach = 255.0 * 255 * (double)nk_count(call->axes[2], 3);
+    bool plain = nk_narrows_plainly(scaling, nk_product_flip(call));
     for (ptrdiff_t i = 0; plain && i < call->axes[2][3].size; i++)
-        plain =
-            scaling->method == NK_SCALE_FIXED
-                ? nk_byte_column(call, NK_ROW_SHIFT, i) <= 0 &&
-                      fabs((double)nk_byte_column(call, NK_ROW_BIAS, i)) + reach < 0x1p30
-                : fabsf(nk_float_from_bits((uint32_t)nk_byte_column(call, NK_ROW_MULTIPLIER, i))) <
-                      1;
-    return plain;
+        plain = fixed ? nk_byte_column(call, NK_ROW_SHIFT, i) < 0 &&
+                          fabs((double)nk_byte_column(call, NK_ROW_BIAS, i)) + reach < 0x1p30
+                    : fabsf(nk_float_from_bits((uint32_t)nk_byte_column(call, NK_ROW_MULTIPLIER, i))) < 1;
+    return (fixed ? NK_KIND_FIXED : NK_KIND_FLOAT) + plain;
 }
 
 static bool has_weight_zeros(const NkCall *call) {
@@ -30,22 +29,24 @@ static bool is_depthwise(const NkCall *call) {
            filter[3].size > 1;
 }
 
-/* The quads under a block stay in L1. */
+/* The quads under a block stay in L1. Narrow pixels stay whole, so that vectors run across them. */
 static void select_depthwise(NkSelection *s) {
-    enum { WHOLE_PIXEL = 256, PART = 128, MOST_PIXELS = 64, LEAST_PIXELS = 8 };
+    enum { WHOLE_PIXEL = 192, PART = 64, MOST_PIXELS = 64, LEAST_PIXELS = 16 };
     const NkWindow *window = &s->call->layer->attributes.window;
+    const NkAxis *out = s->call->axes[0];
     ptrdiff_t channels = s->call->axes[2][3].size, down = nk_quads_down(window);
-    ptrdiff_t block = channels <= WHOLE_PIXEL ? channels : PART, column = 4 * block * down;
-    ptrdiff_t pixels =
-        nk_min(nk_max(L1_BYTES / column / window->stride[1], LEAST_PIXELS), MOST_PIXELS);
-    if (!s->dynamic) pixels = nk_min(pixels, nk_max(s->call->axes[0][NK_WIDTH].size, 1));
+    ptrdiff_t block = channels <= WHOLE_PIXEL && channels % PART ? channels : PART, column = 4 * block * down;
+    ptrdiff_t pixels = nk_min(nk_max(L1_BYTES / column / window->stride[1] / 8 * 8, LEAST_PIXELS), MOST_PIXELS);
+    if (!s->dynamic) pixels = nk_min(pixels, nk_max(out[NK_WIDTH].size, 1));
+    ptrdiff_t line = column * nk_length(nk_window_input(s->call, 1, (NkSpan){0, pixels}));
+    ptrdiff_t lines = nk_max(L1_BYTES / line, 1), quads;
+    if (!s->dynamic) lines = nk_min(lines, nk_max(nk_div_up(out[NK_HEIGHT].size, nk_rows_per_quad(window)), 1));
     s->plan.kernel = NK_KERNEL_byte_depthwise, s->plan.factor = nk_weight_parts(s->call);
     s->plan.block[0] = (int32_t)block, s->plan.block[1] = (int32_t)pixels;
-    s->plan.worker_scratch = column * nk_length(nk_window_input(s->call, 1, (NkSpan){0, pixels})) +
-                             4 * (ptrdiff_t)NK_PANEL;
-    ptrdiff_t quads = s->plan.factor * down * window->size[1];
-    s->packed_floats = nk_round_up(channels, NK_PANEL) * (nk_packed_rows(s->plan.form) + quads);
-    s->plan.cost = (float)(6 + quads) / 2 / (float)nk_target_lanes(s->target);
+    s->plan.worker_scratch = lines * line + NK_QUADS_OVERRUN;
+    quads = s->plan.factor * down * window->size[1];
+    s->packed_floats = nk_depthwise_columns(channels) * (nk_packed_rows(s->plan.form) + quads);
+    s->plan.cost = (float)(5 + quads) / 2 / (float)nk_target_lanes(s->target);
 }
 
 static bool may_need_staging(const NkSelection *s, const NkByteShape *shape) {
@@ -73,7 +74,7 @@ static void plan_staging(NkSelection *s, const NkByteShape *shape, ptrdiff_t wei
 }
 
 static void select_product(NkSelection *s) {
-    enum { LEAST_ROWS = 48, MOST_ROWS = 256 };
+    enum { LEAST_ROWS = 48, MOST_ROWS = 1008 };
     const ptrdiff_t groups = s->call->layer->attributes.window.groups,
                     inputs = s->call->axes[2][2].size;
     if (!s->channels_last && groups == 1 && inputs > 1 && inputs <= 4)
@@ -94,7 +95,7 @@ static void select_product(NkSelection *s) {
 }
 
 void nk_select_byte_conv(NkSelection *s) {
-    s->plan.form = (scales_plainly(s->call) ? NK_FORM_PLAIN : 0) |
+    s->plan.form = kind_of(s->call) |
                    (s->target->instruction_sets >> NK_ISA_neon & 1 ? NK_FORM_SIGNED : 0) |
                    (s->constant_zero ? 0 : NK_FORM_LATE_ZERO);
     (is_depthwise(s->call) ? select_depthwise : select_product)(s);

@@ -45,7 +45,9 @@ static void optimize_bytes(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_join_tables);
     RUN(nk_fold_padding);
     RUN(nk_prefer_unsigned);
+    RUN(nk_linearize_sums);
     RUN(nk_fuse_bytes);
+    RUN(nk_fold_pixels);
 }
 
 void nk_run_passes(NkGraph *g, const nnkiln_options *options) {

@@ -1,6 +1,7 @@
 /* The kernels that the model uses, its expressions as inline code, and a file that builds them for
  * each instruction set. */
 #include "backends/c/emit.h"
+#include "kernels/byte_shape.h"
 
 static void collect_expressions(NkEmitter *e) {
     NkTable known = {0};
@@ -49,12 +50,14 @@ static void print_expression(const NkEmitter *e, NkText *text, int id, NkExpress
 static void emit_shared_kernels(NkEmitter *e) {
     NkText *text = nk_new_source(e, "_kernels.h"), entries = nk_text(e->context);
     bool used[NK_KERNEL_COUNT] = {0};
-    unsigned weight_types = 0;
+    unsigned weight_types = 0, byte_kinds = 0;
     for (int i = 0; i < e->executable->layer_count; i++) {
         const NkPlan *plan = &e->executable->layers[i].plan;
         used[plan->kernel] = true, weight_types |= 1u << plan->weights;
+        if (e->executable->facts[i].instruction->op == NK_OP_byte_conv) byte_kinds |= 1u << (plan->form & NK_FORM_KIND);
     }
     nk_print(text, "#define NK_WEIGHT_TYPES %#x\n", weight_types);
+    if (byte_kinds) nk_print(text, "#define NK_BYTE_KINDS %#x\n", byte_kinds);
     for (int kernel = 0; kernel < NK_KERNEL_COUNT; kernel++) {
         if (!used[kernel]) continue;
         nk_include_source(e, nk_format(e->context, "kernels/%s.h", nk_kernel_name(kernel)));

@@ -154,6 +154,7 @@ NK_INLINE vi vb_narrow(const vi *four, int offset) {
     return (vi)vb_reordered(_mm256_packus_epi16(low, high), (vi){0, 4, 1, 5, 2, 6, 3, 7});
 }
 
+NK_INLINE vi vb_min(vi a, vi b) { return (vi)_mm256_min_epu8((__m256i)a, (__m256i)b); }
 NK_INLINE vi vb_max(vi a, vi b) { return (vi)_mm256_max_epu8((__m256i)a, (__m256i)b); }
 
 NK_INLINE void vb_interleave(vi *four) {

@@ -113,6 +113,8 @@ NK_INLINE vi vb_max(vi a, vi b) {
     return (vi)bytes;
 }
 
+NK_INLINE vi vb_min(vi a, vi b) { return ~vb_max(~a, ~b); }
+
 /* Lane i, counted through all four vectors, comes to hold byte i of each. */
 NK_INLINE void vb_interleave(vi *four) {
     vu lanes[4] = {0};

@@ -168,6 +168,7 @@ NK_INLINE vi vb_narrow(const vi *four, int offset) {
     return (vi)vqmovun_high_s16(vqmovun_s16(low), high);
 }
 
+NK_INLINE vi vb_min(vi a, vi b) { return (vi)vminq_u8((uint8x16_t)a, (uint8x16_t)b); }
 NK_INLINE vi vb_max(vi a, vi b) { return (vi)vmaxq_u8((uint8x16_t)a, (uint8x16_t)b); }
 
 NK_INLINE void vb_interleave(vi *four) {
