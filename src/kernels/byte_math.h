@@ -111,21 +111,6 @@ NK_INLINE vi vi_widen_n(const uint8_t *p, int n) {
     return NK_IS_KNOWN(n) && n == NK_LANES ? vi_widen(p) : vi_widen_some(p, n);
 }
 
-#ifndef NK_ROUNDS_TWICE
-typedef struct NkTwice {
-    vi multiplier, half, right;
-} NkTwice;
-
-NK_INLINE NkTwice vi_twice(vi m, vi right) {
-    return (NkTwice){m, (vi)((vu)vi_shift_left(vi_set(1), right) >> 1), right};
-}
-
-/* vi_fixed_product, then a shift by at least one with ties upward. `a` is at most 2^30 in size. */
-NK_INLINE vi vi_round_twice(vi a, const NkTwice *by) {
-    return vi_add(vi_fixed_product(a, by->multiplier), by->half) >> by->right;
-}
-#endif
-
 /* Changes the bits of `flip` in each byte. */
 NK_INLINE void nk_move_bytes(uint8_t *to, const uint8_t *from, ptrdiff_t count, vi flip) {
     ptrdiff_t at = 0;

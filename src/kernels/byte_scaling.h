@@ -27,8 +27,8 @@ NK_INLINE vi nk_shift_away(vi x, const NkScaler *by) {
     return vi_add(x, vi_max(by->half + (x >> 31), vi_set(0))) >> by->right;
 }
 
-/* `plain` promises a multiplier below one. A fixed one is below a half, x is at most 2^30 in size,
- * and all negative results are alike. */
+/* `plain` promises a multiplier below one. A fixed one is below a half, and all negative results
+ * are alike. */
 NK_INLINE vi nk_scale(vi x, const NkScaler *by, const int method, const bool plain) {
     if (method == NK_SCALE_SHIFT) return vi_add(x, by->multiplier) >> by->right;
     if (method == NK_SCALE_FLOAT) {
@@ -52,7 +52,8 @@ NK_INLINE NkNarrowing nk_narrowing(const NkScaling *scaling, int flip) {
 }
 
 /* `plain` promises uint8 with its whole range, and but for the float method a zero of zero. */
-NK_INLINE vi nk_narrow_sums(const vi *four, const NkNarrowing *to, const int method, const bool plain) {
+NK_INLINE vi nk_narrow_sums(const vi *four, const NkNarrowing *to, const int method,
+                            const bool plain) {
     if (plain) return method == NK_SCALE_FLOAT ? vb_narrow(four, to->zero) : vb_narrow(four, 0);
     return vb_min(vb_max(vb_narrow(four, to->zero), to->low), to->high) ^ to->flip;
 }

@@ -8,6 +8,8 @@ int32_t nk_byte_column(const NkCall *call, int row, ptrdiff_t output) {
     int32_t value =
         ((const int32_t *)
              call->data[NK_BYTE_COLUMNS])[row * axes[0].stride + output * axes[1].stride];
+    if (row == NK_ROW_SHIFT && !nk_byte_column(call, NK_ROW_MULTIPLIER, output))
+        return -1; // as good as any
     if (row == NK_ROW_SHIFT) return (int32_t)nk_min(nk_max(value, -31), 30);
     return row == NK_ROW_WEIGHT_ZERO ? (int8_t)value : value;
 }
@@ -54,8 +56,10 @@ static void pack_depthwise(const NkCall *call, int32_t *to) {
             const ptrdiff_t y = tap / window->size[1], x = tap % window->size[1];
             int left = *taps_at(call, y, x, c) - nk_byte_column(call, NK_ROW_WEIGHT_ZERO, c);
             total += (uint32_t)left;
-            for (int32_t *quad = lane + (y / NK_QUAD_TAPS * window->size[1] + x) * columns; left; quad += part)
-                left -= ((int8_t *)quad)[y % NK_QUAD_TAPS] = (int8_t)nk_min(nk_max(left, INT8_MIN), INT8_MAX);
+            for (int32_t *quad = lane + (y / NK_QUAD_TAPS * window->size[1] + x) * columns; left;
+                 quad += part)
+                left -= ((int8_t *)quad)[y % NK_QUAD_TAPS] =
+                    (int8_t)nk_min(nk_max(left, INT8_MIN), INT8_MAX);
         }
         pack_column(call, to + column, columns, c, total);
     }

@@ -5,15 +5,15 @@
 enum { L1_BYTES = 16 << 10 };
 
 static int kind_of(const NkCall *call) {
-    if (!nk_is_byte(nk_element(call, 0))) return nk_element(call, 0) == NK_F32 ? NK_KIND_REALS : NK_KIND_SUMS;
+    if (!nk_is_byte(nk_element(call, 0)))
+        return nk_element(call, 0) == NK_F32 ? NK_KIND_REALS : NK_KIND_SUMS;
     const NkScaling *scaling = &call->layer->attributes.bytes.scaling;
     const bool fixed = scaling->method == NK_SCALE_FIXED;
-    const double reach = 255.0 * 255 * (double)nk_count(call->axes[2], 3);
     bool plain = nk_narrows_plainly(scaling, nk_product_flip(call));
     for (ptrdiff_t i = 0; plain && i < call->axes[2][3].size; i++)
-        plain = fixed ? nk_byte_column(call, NK_ROW_SHIFT, i) < 0 &&
-                          fabs((double)nk_byte_column(call, NK_ROW_BIAS, i)) + reach < 0x1p30
-                    : fabsf(nk_float_from_bits((uint32_t)nk_byte_column(call, NK_ROW_MULTIPLIER, i))) < 1;
+        plain = fixed ? nk_byte_column(call, NK_ROW_SHIFT, i) < 0
+                      : fabsf(nk_float_from_bits(
+                            (uint32_t)nk_byte_column(call, NK_ROW_MULTIPLIER, i))) < 1;
     return (fixed ? NK_KIND_FIXED : NK_KIND_FLOAT) + plain;
 }
 
@@ -35,12 +35,15 @@ static void select_depthwise(NkSelection *s) {
     const NkWindow *window = &s->call->layer->attributes.window;
     const NkAxis *out = s->call->axes[0];
     ptrdiff_t channels = s->call->axes[2][3].size, down = nk_quads_down(window);
-    ptrdiff_t block = channels <= WHOLE_PIXEL && channels % PART ? channels : PART, column = 4 * block * down;
-    ptrdiff_t pixels = nk_min(nk_max(L1_BYTES / column / window->stride[1] / 8 * 8, LEAST_PIXELS), MOST_PIXELS);
+    ptrdiff_t block = channels <= WHOLE_PIXEL && channels % PART ? channels : PART,
+              column = 4 * block * down;
+    ptrdiff_t pixels =
+        nk_min(nk_max(L1_BYTES / column / window->stride[1] / 8 * 8, LEAST_PIXELS), MOST_PIXELS);
     if (!s->dynamic) pixels = nk_min(pixels, nk_max(out[NK_WIDTH].size, 1));
     ptrdiff_t line = column * nk_length(nk_window_input(s->call, 1, (NkSpan){0, pixels}));
     ptrdiff_t lines = nk_max(L1_BYTES / line, 1), quads;
-    if (!s->dynamic) lines = nk_min(lines, nk_max(nk_div_up(out[NK_HEIGHT].size, nk_rows_per_quad(window)), 1));
+    if (!s->dynamic)
+        lines = nk_min(lines, nk_max(nk_div_up(out[NK_HEIGHT].size, nk_rows_per_quad(window)), 1));
     s->plan.kernel = NK_KERNEL_byte_depthwise, s->plan.factor = nk_weight_parts(s->call);
     s->plan.block[0] = (int32_t)block, s->plan.block[1] = (int32_t)pixels;
     s->plan.worker_scratch = lines * line + NK_QUADS_OVERRUN;

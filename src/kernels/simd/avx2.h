@@ -116,6 +116,15 @@ NK_INLINE vi vi_fixed_product(vi a, vi m) {
     return (vi)_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xAA);
 }
 
+typedef struct NkTwice {
+    vi multiplier, count;
+} NkTwice;
+
+NK_INLINE NkTwice vi_twice(vi m, vi right) { return (NkTwice){m, right - 1}; }
+NK_INLINE vi vi_round_twice(vi a, const NkTwice *by) {
+    return (vi)((vu)(vi_fixed_product(a, by->multiplier) >> by->count) + 1) >> 1;
+}
+
 #define NK_SIGNED_DOTS 0
 #if __GNUC__ >= 11 || __clang_major__ >= 19
 #define NK_HAS_DOTS() __builtin_cpu_supports("avxvnni")

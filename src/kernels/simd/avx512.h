@@ -119,22 +119,25 @@ NK_INLINE vi vi_fixed_product(vi a, vi m) {
 }
 
 /* Both roundings become one 64-bit addend, for the even lanes and for the odd. */
-#define NK_ROUNDS_TWICE 1
 typedef struct NkTwice {
     __m512i multipliers[2], addends[2];
     vi count;
 } NkTwice;
 
 NK_INLINE NkTwice vi_twice(vi m, vi right) {
-    const __m512i half = _mm512_set1_epi64(1 << 30), even = _mm512_maskz_mov_epi32(0x5555, (__m512i)right);
+    const __m512i half = _mm512_set1_epi64(1 << 30),
+                  even = _mm512_maskz_mov_epi32(0x5555, (__m512i)right);
     return (NkTwice){{(__m512i)m, _mm512_srli_epi64((__m512i)m, 32)},
-                     {half + _mm512_sllv_epi64(half, even), half + _mm512_sllv_epi64(half, _mm512_srli_epi64((__m512i)right, 32))},
+                     {half + _mm512_sllv_epi64(half, even),
+                      half + _mm512_sllv_epi64(half, _mm512_srli_epi64((__m512i)right, 32))},
                      right - 1};
 }
 
 NK_INLINE vi vi_round_twice(vi a, const NkTwice *by) {
     __m512i even = _mm512_mul_epi32((__m512i)a, by->multipliers[0]) + by->addends[0];
-    __m512i odd = _mm512_mul_epi32(_mm512_shuffle_epi32((__m512i)a, _MM_PERM_DDBB), by->multipliers[1]) + by->addends[1];
+    __m512i odd =
+        _mm512_mul_epi32(_mm512_shuffle_epi32((__m512i)a, _MM_PERM_DDBB), by->multipliers[1]) +
+        by->addends[1];
     return (vi)_mm512_mask_shuffle_epi32(odd, 0x5555, even, _MM_PERM_DDBB) >> by->count;
 }
 

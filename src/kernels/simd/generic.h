@@ -83,6 +83,17 @@ NK_INLINE vi vi_from_float(vf a) { return a > -0x1p31f ? (vi)rintf(a) : INT32_MI
 /* a * m / 2^31 with ties upward, where m is not negative. */
 NK_INLINE vi vi_fixed_product(vi a, vi m) { return (vi)(((int64_t)a * m + (1 << 30)) >> 31); }
 
+/* The same product, then a shift by at least one, again with ties upward. */
+typedef struct NkTwice {
+    vi multiplier, right;
+} NkTwice;
+
+NK_INLINE NkTwice vi_twice(vi m, vi right) { return (NkTwice){m, right}; }
+NK_INLINE vi vi_round_twice(vi a, const NkTwice *by) {
+    vi halves = vi_fixed_product(a, by->multiplier) >> (by->right - 1);
+    return (halves >> 1) + (halves & 1);
+}
+
 /* Adds to each lane four products of a byte of `a` and a signed byte of `b`. Those of `a` are
  * signed if NK_SIGNED_DOTS is. A set may have a better instruction that only some CPUs have, which
  * `extended` asks for: see byte_math.h. */

@@ -107,6 +107,15 @@ NK_INLINE vf vi_to_float(vi a) { return vcvtq_f32_s32(a); }
 NK_INLINE vi vi_from_float(vf a) { return vcvtnq_s32_f32(a); }
 NK_INLINE vi vi_fixed_product(vi a, vi m) { return vqrdmulhq_s32(a, m); }
 
+typedef struct NkTwice {
+    vi multiplier, count;
+} NkTwice;
+
+NK_INLINE NkTwice vi_twice(vi m, vi right) { return (NkTwice){m, -right}; }
+NK_INLINE vi vi_round_twice(vi a, const NkTwice *by) {
+    return vrshlq_s32(vqrdmulhq_s32(a, by->multiplier), by->count);
+}
+
 #define NK_SIGNED_DOTS 1
 #ifdef __ARM_FEATURE_DOTPROD
 #define NK_HAS_DOTS() true
