@@ -29,13 +29,9 @@ static NkNode *matrix_as_filter(NkGraph *g, NkNode *weights) {
     return weights->shape.rank == 2 ? nk_broadcast(g, weights, &shape) : NULL;
 }
 
-static bool suits_kernels(NkOp op, NkIntegerOperands in) {
+static bool suits_kernels(NkIntegerOperands in) {
     if (!in.weights || !nk_is_constant(in.weights) || !nk_is_constant(in.bias) ||
         !nk_is_constant(in.weight_zero_point) || nk_is_constant(in.x))
-        return false;
-    // A phase that no tap reaches gets weights of zero.
-    if (op == NK_OP_integer_conv_transpose &&
-        !nk_is_filled_with(in.weight_zero_point, in.weights->element == NK_U8 ? 128 : 0))
         return false;
     return nk_is_byte(in.x->element) && nk_is_byte(in.weights->element) &&
            in.bias->element == NK_I32 && !nk_dim_is(nk_elements(&in.weights->shape), 0);
@@ -52,6 +48,13 @@ static NkNode *columns_of(NkGraph *g, NkIntegerOperands in) {
     return nk_constant(g, NK_I32, &NK_SHAPE(nk_dim(NK_ROW_TOTAL), nk_dim(count)), columns);
 }
 
+bool nk_has_weight_zeros(const NkNode *columns) {
+    const int64_t count = nk_size(columns, 1).constant;
+    for (int64_t i = 0; i < count; i++)
+        if (nk_real_at(columns, NK_ROW_WEIGHT_ZERO * count + i) != 0) return true;
+    return false;
+}
+
 /* A depthwise layer with a multiplier reads each channel that many times. */
 static NkNode *repeat_channels(NkGraph *g, NkNode *x, NkDim outputs) {
     x = nk_unsqueeze(g, x, 4);
@@ -65,7 +68,7 @@ NkNode *nk_byte_product(NkGraph *g, NkOp op, NkIntegerOperands in, NkWindow wind
     enum { MOST_REPEATS = 8 };
     NkShape image = *shape;
     if (op == NK_OP_integer_matmul) in.weights = matrix_as_filter(g, in.weights);
-    if (!suits_kernels(op, in)) return NULL;
+    if (!suits_kernels(in)) return NULL;
     const NkDim inputs = nk_size(in.weights, 2), outputs = nk_size(in.weights, 3);
     if (op == NK_OP_integer_matmul) {
         NkShape batch = *shape;
@@ -77,11 +80,14 @@ NkNode *nk_byte_product(NkGraph *g, NkOp op, NkIntegerOperands in, NkWindow wind
                outputs.constant <= (int64_t)MOST_REPEATS * window.groups) {
         in.x = repeat_channels(g, in.x, outputs), window.groups = (int32_t)outputs.constant;
     }
+    NkNode *columns = columns_of(g, in);
+    // A phase that no tap reaches gets weights of zero.
+    if (op == NK_OP_integer_conv_transpose && nk_has_weight_zeros(columns)) return NULL;
     NkNode *no_table = nk_constant(g, NK_U8, &NK_SHAPE(nk_dim(0)), "");
     NkNode *sums = instruction(
         g, op == NK_OP_integer_conv_transpose ? NK_OP_byte_conv_transpose : NK_OP_byte_conv, NK_I32,
         &image, (NkByteLayer){.window = window},
-        NK_NODES(in.x, retyped(g, in.weights, NK_I8), columns_of(g, in),
+        NK_NODES(in.x, retyped(g, in.weights, NK_I8), columns,
                  nk_levels_in(g, single(g, in.x_zero_point)), no_table));
     return op == NK_OP_integer_matmul ? nk_reshape(g, sums, shape) : sums;
 }

@@ -21,6 +21,7 @@ NkNode *nk_levels_in(NkGraph *g, NkNode *x);
  * kernels cannot take the operands. The node, or the one that it reshapes, is a byte product. */
 NkNode *nk_byte_product(NkGraph *g, NkOp op, NkIntegerOperands in, NkWindow window,
                         const NkShape *shape);
+bool nk_has_weight_zeros(const NkNode *columns);
 /* The byte product of that type which only x uses, and which it is or rearranges; or NULL. */
 NkNode *nk_product_in(NkNode *x, NkElement element);
 /* x with another node in place of that product. */

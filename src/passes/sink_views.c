@@ -26,6 +26,10 @@ static NkNode *reshape_for_free(NkGraph *g, NkNode *x, const NkShape *shape) {
     double value;
     if (nk_is_uniform(x, &value))
         return nk_broadcast(g, nk_reshape(g, nk_unbroadcast(g, x), &(NkShape){0}), shape);
+    NkNode *row = nk_unbroadcast(g, x);
+    if (row != x && shape->rank && nk_dim_equal(nk_size(x, -1), shape->dims[shape->rank - 1]) &&
+        nk_dim_equal(nk_elements(&row->shape), nk_size(row, -1)))
+        return nk_broadcast(g, NK_RESHAPE(g, row, nk_size(row, -1)), shape);
     if (x->layout)
         return nk_is_static(shape) && nk_reshape_layout(x->layout, shape, &unused)
                    ? nk_reshape(g, x, shape)
