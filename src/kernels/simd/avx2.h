@@ -53,6 +53,11 @@ NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
                                     : _mm256_slli_epi32(pairs, 16));
 }
 
+NK_INLINE vf vf_load_field(const uint32_t *p, int shift, int32_t mask) {
+    __m256i words = _mm256_srli_epi32(_mm256_loadu_si256((const void *)p), shift);
+    return _mm256_cvtepi32_ps(_mm256_and_si256(words, _mm256_set1_epi32(mask)));
+}
+
 NK_INLINE vf vf_held(vf a) {
     __asm__("" : "+x"(a));
     return a;

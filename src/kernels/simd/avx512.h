@@ -51,6 +51,11 @@ NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
                                     : _mm512_slli_epi32(pairs, 16));
 }
 
+NK_INLINE vf vf_load_field(const uint32_t *p, int shift, int32_t mask) {
+    __m512i words = _mm512_srli_epi32(_mm512_loadu_si512((const void *)p), shift);
+    return _mm512_cvtepi32_ps(_mm512_and_si512(words, _mm512_set1_epi32(mask)));
+}
+
 NK_INLINE vf vf_held(vf a) {
     __asm__("" : "+v"(a));
     return a;

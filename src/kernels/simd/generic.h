@@ -29,6 +29,11 @@ NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
     return nk_float_from_bits((uint32_t)p[half] << 16);
 }
 
+/* Some bits of each word, as a number, which must be below 2^31. */
+NK_INLINE vf vf_load_field(const uint32_t *p, int shift, int32_t mask) {
+    return (float)((int32_t)(*p >> shift) & mask);
+}
+
 /* Stops the compiler from loading a value again at each use. */
 NK_INLINE vf vf_held(vf a) { return a; }
 

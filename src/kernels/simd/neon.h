@@ -48,6 +48,10 @@ NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
                                       : vshlq_n_u32(pairs, 16));
 }
 
+NK_INLINE vf vf_load_field(const uint32_t *p, int shift, int32_t mask) {
+    return vcvtq_f32_u32(vandq_u32(vld1q_u32(p) >> shift, vdupq_n_u32((uint32_t)mask)));
+}
+
 NK_INLINE vf vf_held(vf a) {
     __asm__("" : "+w"(a));
     return a;
