@@ -88,6 +88,13 @@ typedef struct NkAttention {
     float scale;
 } NkAttention;
 
+/* Quantised weights, which kernels/block_shape.h lays out. */
+typedef struct NkCodeBlocks {
+    int32_t bits;
+    int32_t size;            /* the steps of the depth that share a scale */
+    int32_t has_zeros, zero; /* each block has a zero point, or else all have this one */
+} NkCodeBlocks;
+
 typedef union NkAttributes {
     NkWindow window;
     NkResize resize;
@@ -95,6 +102,7 @@ typedef union NkAttributes {
     NkCell cell;
     NkIndexing indexing;
     NkAttention attention;
+    NkCodeBlocks blocks;
 } NkAttributes;
 
 static inline int nk_gate_count(const NkCell *cell) {

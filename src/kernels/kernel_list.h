@@ -9,6 +9,7 @@
     X(map)                                                                                         \
     X(map_scalar)                                                                                  \
     X(matmul)                                                                                      \
+    X(block_matmul)                                                                                \
     X(matmul_scalar)                                                                               \
     X(conv)                                                                                        \
     X(dots)                                                                                        \

@@ -165,6 +165,7 @@ static void select_epilogue(NkSelection *s) {
     if (!expression.count || !is_float(s)) return;
     bool multiplies = plan->kernel == NK_KERNEL_matmul || plan->kernel == NK_KERNEL_winograd ||
                       plan->kernel == NK_KERNEL_toom_cook ||
+                      plan->kernel == NK_KERNEL_block_matmul ||
                       (plan->kernel == NK_KERNEL_conv && plan->factor == 1);
     if ((multiplies || plan->kernel == NK_KERNEL_depthwise || plan->kernel == NK_KERNEL_conv ||
          plan->kernel == NK_KERNEL_dots ||

@@ -26,6 +26,7 @@ void nk_select_cast(NkSelection *s);
 void nk_select_iota(NkSelection *s);
 void nk_select_map(NkSelection *s);
 void nk_select_matmul(NkSelection *s);
+void nk_select_block_matmul(NkSelection *s);
 void nk_select_conv(NkSelection *s);
 void nk_select_pool(NkSelection *s);
 void nk_select_resize(NkSelection *s);

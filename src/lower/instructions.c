@@ -94,6 +94,22 @@ static void lower_matmul(NkLowering *l, const NkNode *node, NkValue *operands) {
     emit(l, node, loops);
 }
 
+static void lower_block_matmul(NkLowering *l, const NkNode *node, NkValue *operands) {
+    int last = node->shape.rank - 1, count = node->input_count + 1;
+    NkValue walk[NK_MAX_OPERANDS], loops[NK_MAX_OPERANDS];
+    make_extras_loadable(l, node, operands, nk_row_major(last + 1), last);
+    memcpy(walk, operands, (size_t)count * sizeof *walk);
+    walk[2] = walk[3] = walk[0];
+    nk_start_loops(walk, loops, count);
+    nk_append_loops(walk, loops, count, nk_row_major(last).axes, last);
+    for (int i = 0; i < count; i++)
+        nk_append_axis(&loops[i], walk[i].layout.shape.dims[last], walk[i].layout.strides[last]);
+    nk_pad_rank(loops, count, 2);
+    loops[2] = operands[2], loops[3] = operands[3];
+    make_last_contiguous(l, &loops[3]);
+    emit(l, node, loops);
+}
+
 static void lower_attention(NkLowering *l, const NkNode *node, NkValue *operands) {
     int rank = node->shape.rank, count = node->input_count + 1;
     NkValue loops[NK_MAX_OPERANDS];
@@ -215,6 +231,7 @@ void nk_lower_computation(NkLowering *l, const NkNode *node, NkValue *operands) 
     case NK_OP_cast: lower_elementwise(l, node, operands); break;
     case NK_OP_copy: nk_emit_copy(l, operands[0], operands[1]); break;
     case NK_OP_matmul: lower_matmul(l, node, operands); break;
+    case NK_OP_block_matmul: lower_block_matmul(l, node, operands); break;
     case NK_OP_attention: lower_attention(l, node, operands); break;
     case NK_OP_conv:
     case NK_OP_conv_transpose:

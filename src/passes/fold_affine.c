@@ -14,8 +14,8 @@ static NkNode *per_channel(NkGraph *g, NkNode *x) {
 }
 
 static bool has_weights(const NkNode *node) {
-    bool weighted =
-        node->op == NK_OP_conv || node->op == NK_OP_conv_transpose || node->op == NK_OP_matmul;
+    bool weighted = node->op == NK_OP_conv || node->op == NK_OP_conv_transpose ||
+                    node->op == NK_OP_matmul || node->op == NK_OP_block_matmul;
     return weighted && node->element == NK_F32 && node->uses == 1 &&
            nk_is_constant(node->inputs[2]);
 }
@@ -26,7 +26,8 @@ static NkNode *absorb(NkGraph *g, const NkNode *layer, NkFunction function, NkNo
     bool scales = function == NK_FN_MUL || function == NK_FN_DIV,
          no_bias = nk_dim_is(nk_size(*bias, 0), 0);
     if (scales) {
-        if (!nk_is_constant(nk_unbroadcast(g, *weights))) return NULL;
+        if (layer->op == NK_OP_block_matmul || !nk_is_constant(nk_unbroadcast(g, *weights)))
+            return NULL;
         // An infinite factor would turn zero weights into NaN.
         if (!nk_is_finite(nk_map(g, function, NK_NODES(nk_like(g, amount, 1), amount))))
             return NULL;

@@ -9,6 +9,7 @@ void nk_run_passes(NkGraph *g, const nnkiln_options *options);
 /* The rewrites before fusion. A quantisation scheme refers to the layers that they leave. */
 void nk_simplify(NkGraph *g, const nnkiln_options *options);
 
+void nk_keep_quantized_weights(NkGraph *g);
 void nk_expand_quantization(NkGraph *g);
 void nk_expand_integers(NkGraph *g);
 void nk_recognize_normalization(NkGraph *g);

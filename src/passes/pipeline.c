@@ -20,6 +20,7 @@ void nk_simplify(NkGraph *g, const nnkiln_options *options) {
 void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_tidy);
     RUN(nk_expand_integers);
+    if (!options->unoptimized) RUN(nk_keep_quantized_weights);
     RUN(nk_expand_quantization);
     if (!options->unoptimized) {
         nk_simplify(g, options);

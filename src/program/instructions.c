@@ -63,6 +63,14 @@ static const NkField indexing_fields[] = {INTEGER(NkIndexing, combine, 0, NK_FN_
 
 static const NkField attention_fields[] = {FLOAT(NkAttention, scale), {0}};
 
+static const NkField blocks_fields[] = {
+    INTEGER(NkCodeBlocks, bits, 4, 8),
+    INTEGER(NkCodeBlocks, size, 1, 1 << 24),
+    INTEGER(NkCodeBlocks, has_zeros, 0, 1),
+    INTEGER(NkCodeBlocks, zero, 0, UINT8_MAX),
+    {0},
+};
+
 const NkOpInfo *nk_op_info(int64_t op) {
 #define SCALAR(name, number, pops, pushes)                                                         \
     [number] = {#name, pops, pushes, 0, false, NULL, none_fields, NULL},

@@ -43,7 +43,8 @@
     X(accumulate, 46, 1, lines, false)                                                             \
     X(sort, 47, 1, lines, false)                                                                   \
     X(suppress, 48, 3, none, false)                                                                \
-    X(attention, 49, 4, attention, false)
+    X(attention, 49, 4, attention, false)                                                          \
+    X(block_matmul, 56, 3, blocks, true)
 
 enum { NK_FIRST_TENSOR_OP = 32, NK_OP_LIMIT = 128, NK_STACK_DEPTH = 16 };
 

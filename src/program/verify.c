@@ -1,5 +1,6 @@
 /* Checks a program's structure, so that the VM can trust its counts, indices and types. */
 #include "kernels/attention_shape.h"
+#include "kernels/block_shape.h"
 #include "kernels/planar.h"
 #include "program/program.h"
 
@@ -194,6 +195,7 @@ static bool element_suits(const NkInstruction *instruction, int index) {
     case NK_OP_accumulate:
     case NK_OP_copy:
     case NK_OP_matmul: return element == output;
+    case NK_OP_block_matmul: return element == (index == 2 ? NK_U32 : NK_F32);
     case NK_OP_map:
         return !index ||
                element == (compares(instruction) ? instruction->operands[1].element : output);
@@ -214,6 +216,8 @@ static bool rank_suits(const NkInstruction *instruction, int index) {
     switch (instruction->op) {
     case NK_OP_iota: return rank == 1 && !index;
     case NK_OP_matmul: return index == 3 ? rank == 1 : rank == output && rank >= 2;
+    case NK_OP_block_matmul:
+        return index == 2 || index == 3 ? rank == 4 - index : rank == output && rank >= 2;
     case NK_OP_conv: return rank == (index == 3 ? 1 : 4);
     case NK_OP_suppress: return rank == (index == 3 ? 1 : 3);
     case NK_OP_pool:
@@ -248,6 +252,14 @@ static void verify_filter(const Verifier *v, const NkInstruction *instruction) {
            "filter size");
 }
 
+static void verify_blocks(const Verifier *v, const NkInstruction *instruction) {
+    const NkCodeBlocks *blocks = &instruction->attributes.blocks;
+    demand(v, blocks->bits % 4 == 0 && blocks->size % NK_BLOCK_UNIT == 0, "block");
+    int64_t depth = fixed_size(v, instruction, 1, instruction->operands[1].rank - 1);
+    demand(v, depth && fixed_size(v, instruction, 2, 1) == nk_panel_words(blocks, depth),
+           "weight size");
+}
+
 static void verify_planes(const Verifier *v, const NkInstruction *instruction) {
     const NkAttributes *attributes = &instruction->attributes;
     demand(v,
@@ -274,6 +286,7 @@ static void verify_tensor_instruction(const Verifier *v, const NkInstruction *in
     verify_attributes(v, instruction);
     verify_expression(v, instruction);
     if (instruction->op == NK_OP_conv) verify_filter(v, instruction);
+    if (instruction->op == NK_OP_block_matmul) verify_blocks(v, instruction);
     if (nk_is_planar(instruction->op, &instruction->attributes)) verify_planes(v, instruction);
     for (int i = 0; i < 2 && instruction->op == NK_OP_attention; i++)
         demand(v,

@@ -34,6 +34,13 @@ static bool sound_matmul(const NkCall *call) {
            contiguous(call, 0);
 }
 
+static bool sound_block_matmul(const NkCall *call) {
+    ptrdiff_t columns = nk_inner(call, 0, 0).size, bias = call->axes[3][0].size;
+    return same_sizes(call, 0, 1, nk_rank(call, 0) - 1) &&
+           call->axes[2][0].size == nk_div_up(columns, NK_PANEL) && (!bias || bias == columns) &&
+           contiguous(call, 0) && contiguous(call, 2) && contiguous(call, 3);
+}
+
 static bool keeps_channels(const NkCall *call, bool planar) {
     int channels = planar ? 1 : NK_CHANNELS;
     return same_sizes(call, 0, 1, 1) &&

@@ -15,6 +15,7 @@ static double elements_of(const NkCall *call, int operand) {
 static double multiply_adds_of(NkOp op, const NkCall *call) {
     switch (op) {
     case NK_OP_conv: return elements_of(call, 0) * (double)nk_count(call->axes[2], 3);
+    case NK_OP_block_matmul:
     case NK_OP_matmul: return elements_of(call, 0) * (double)nk_inner(call, 1, 0).size;
     case NK_OP_attention:
         return (elements_of(call, 0) + elements_of(call, 1)) * (double)nk_inner(call, 2, 0).size;

@@ -5,6 +5,7 @@
 #include "kernels/accumulate.h"
 #include "kernels/arg_extreme.h"
 #include "kernels/attention.h"
+#include "kernels/block_matmul.h"
 #include "kernels/by_tap.h"
 #include "kernels/cast.h"
 #include "kernels/conv.h"
