@@ -197,6 +197,10 @@ static NkNode *gather_blocks(NkGraph *g, NkOnnxOp *op) {
     int rank = data->shape.rank, axis = nk_axis(g, nk_int(op, "gather_axis", 0), rank);
     if (nk_axis(g, nk_int(op, "quantize_axis", 1), rank) != rank - 1 || axis == rank - 1)
         NK_UNSUPPORTED(g, "the blocks must lie along the last axis, and the indices along another");
+    if (data->element == NK_I4 || data->element == NK_U4) {
+        NkQuantization q = {nk_in(op, 2), zeros ? zeros : nk_like(g, data, 0), -1, p.block};
+        return nk_gather(g, nk_dequantize(g, nk_annotate(g, data, q)), indices, axis);
+    }
     return from_blocks(g, nk_gather(g, data, indices, axis),
                        nk_gather(g, nk_in(op, 2), indices, axis),
                        zeros ? nk_gather(g, zeros, indices, axis) : NULL, p,
