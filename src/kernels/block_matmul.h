@@ -11,7 +11,7 @@ enum {
     NK_CODE_ROWS = 4,
     NK_CODE_VECTORS = NK_REGISTERS / 8,
     NK_CODE_COLUMNS = NK_CODE_VECTORS * NK_LANES,
-    NK_CODES_AHEAD = 512 /* bytes */
+    NK_CODE_PANELS = (NK_CODE_COLUMNS + NK_PANEL - 1) / NK_PANEL
 };
 
 NK_INLINE const uint32_t *nk_codes_at(const NkCall *call, ptrdiff_t column) {
@@ -62,15 +62,22 @@ typedef struct NkCodeTile {
     const uint32_t *codes[NK_CODE_VECTORS];
     const float *x;
     ptrdiff_t x_stride, depth;
+    uintptr_t next;
     vf totals[NK_CODE_ROWS][NK_CODE_VECTORS];
 } NkCodeTile;
+
+/* While it reads its panels side by side, a tile fetches the next ones in order, as memory likes.
+ */
+NK_INLINE void nk_fetch_codes(const NkCodeTile *t, ptrdiff_t at) {
+    NK_UNROLL
+    for (int i = 0; i < NK_CODE_PANELS; i++)
+        NK_PREFETCH(t->next + (uintptr_t)(at * NK_CODE_PANELS + i * NK_PANEL) * sizeof(uint32_t));
+}
 
 /* Adds the products with one row of words. `sums` has `sets` for each row of x, to hide latency. */
 NK_INLINE void nk_multiply_words(vf (*sums)[NK_CODE_VECTORS], const NkCodeTile *t, const float *x,
                                  ptrdiff_t at, const int rows, const int sets, const int bits) {
-    NK_UNROLL
-    for (int v = 0; v < NK_CODE_VECTORS; v += NK_PANEL / NK_LANES)
-        NK_PREFETCH((uintptr_t)(t->codes[v] + at) + NK_CODES_AHEAD);
+    nk_fetch_codes(t, at);
     NK_UNROLL
     for (int i = 0; i < 32 / bits; i++) {
         NK_UNROLL
@@ -116,6 +123,8 @@ NK_INLINE void nk_code_tile(NkCodeTile *t, const int rows, const int bits) {
     for (ptrdiff_t block = 0, left = nk_div_up(t->depth, each); left > 0;
          block++, left -= block_words) {
         NkBlockPlace place = nk_block_place(&t->blocks, block, bits);
+        nk_fetch_codes(t, place.scales);
+        if (t->blocks.has_zeros && !place.zero_shift) nk_fetch_codes(t, place.zeros);
         for (ptrdiff_t word = 0, end = nk_min(left, block_words); word < end;
              word += length / each, x += 1 + length)
             nk_multiply_run(t, x, place, (NkSpan){word, nk_min(word + length / each, end)}, rows,
@@ -171,6 +180,8 @@ static NkOutcome nk_stream_codes(const NkCall *call, const NkWorker *worker, ptr
         // Vectors past the last column repeat the first, and are never stored.
         for (ptrdiff_t v = 0, at = column; v < NK_CODE_VECTORS; v++, at += NK_LANES)
             t.codes[v] = nk_codes_at(call, first + (at < p.columns ? at : column));
+        t.next = (uintptr_t)t.codes[0] +
+                 (uintptr_t)call->axes[2][0].stride * NK_CODE_PANELS * sizeof(uint32_t);
         for (ptrdiff_t row = 0; row < rows.size; row += height)
             nk_multiply_codes(&p, &t, (NkSpan){row, nk_min(row + height, rows.size)}, column);
     }
