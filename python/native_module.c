@@ -184,8 +184,9 @@ static PyObject *port_tuple(const nnkiln_port *port) {
     for (int i = 0; labels && i < port->label_count; i++)
         PyList_SET_ITEM(labels, i, decode(port->labels[i]));
     if (PyErr_Occurred()) Py_CLEAR(labels);
-    return Py_BuildValue("NsNiN", decode(port->name), nnkiln_element_name(port->element), shape,
-                         (int)port->role, labels);
+    return Py_BuildValue("NsNiNdi", decode(port->name), nnkiln_element_name(port->element), shape,
+                         (int)port->role, labels, (double)port->quantization.scale,
+                         (int)port->quantization.zero_point);
 }
 
 static PyObject *module_ports(ModuleObject *self, PyObject *wants_outputs) {

@@ -49,7 +49,7 @@ def constant_sizes(code):
             skip(next(stream) + 1)
             for _ in range(next(stream)):
                 skip(next(stream) if next(stream) & 1 else 0)
-            skip(3)
+            skip(4)
     return [next(stream) for _ in range(next(stream))]
 
 

@@ -1,5 +1,6 @@
 """TFLite ports, options and errors, and files that are damaged."""
 
+import json
 import re
 
 import numpy as np
@@ -81,6 +82,49 @@ def test_quantised_ports_tell_their_scales(tmp_path):
         "input 't0' has scale 0.25 and zero point 7",
         "output 't1' has scale 0.5 and zero point -3",
     ]
+
+
+def requantizing(type="uint8", zero=7):
+    """Two quantised ports, and then two that are not."""
+    x, y = Tensor(type, (2,), 0.1, zero), Tensor("int8", (2,), 2.0, -3)
+    nodes = [op("QUANTIZE", [x], y), op("NEG", [real(2)])]
+    return write(Graph([n.inputs[0] for n in nodes], nodes, [n.outputs[0] for n in nodes]))
+
+
+@pytest.mark.parametrize(("type", "zero"), [("uint8", 200), ("int8", -128), ("int16", 0)])
+def test_scales_reach_python_and_survive_in_a_module(type, zero, tmp_path):
+    data = requantizing(type, zero)
+    nnkiln.compile(data, tmp_path / "model.nnk")
+    for source in data, tmp_path / "model.nnk":
+        session = nnkiln.InferenceSession(source)
+        ports = session.get_inputs() + session.get_outputs()
+        expected = [(float(np.float32(0.1)), zero), (None, None), (2, -3), (None, None)]
+        assert [(port.scale, port.zero_point) for port in ports] == expected
+
+
+def test_inspect_shows_scales(tmp_path):
+    path = tmp_path / "model.tflite"
+    path.write_bytes(requantizing())
+    text = tools.cli("inspect", path).stdout
+    assert "uint8[2], scale 0.100000001, zero point 7\n" in text and "float32[2]\n" in text
+    report = json.loads(tools.cli("inspect", path, "--json").stdout)
+    assert np.float32(report["inputs"][0]["scale"]) == np.float32(0.1)
+    assert [port.get("zero_point") for port in report["outputs"]] == [-3, None]
+    assert "scale" not in report["inputs"][1]
+
+
+def test_the_generated_header_has_scales(tmp_path):
+    nnkiln.compile(requantizing(), tmp_path / "c", name="net", target="generic")
+    source = """#include "net.h"
+#if defined NET_INPUT1_SCALE || defined NET_OUTPUT1_ZERO_POINT
+#error floats have no scale
+#endif
+int main(void) {
+    return NET_INPUT0_SCALE != 0.1f || NET_INPUT0_ZERO_POINT != 7 || NET_OUTPUT0_SCALE != 2 ||
+           1 -NET_OUTPUT0_ZERO_POINT != 4;
+}
+"""
+    tools.run_main(tmp_path / "c", source)
 
 
 def test_outputs_that_are_an_input_a_constant_or_repeated():

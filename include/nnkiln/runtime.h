@@ -84,6 +84,12 @@ typedef enum nnkiln_role {
     NNKILN_ROLE_NONE          /* an empty optional */
 } nnkiln_role;
 
+/* A quantised tensor's integers stand for scale * (integer - zero_point). */
+typedef struct nnkiln_port_quantization {
+    float scale; /* 0 if the tensor is not quantised */
+    int32_t zero_point;
+} nnkiln_port_quantization;
+
 /* An input or output of a module. A dynamic dimension has size -1 and a name. */
 typedef struct nnkiln_port {
     const char *name;
@@ -95,6 +101,7 @@ typedef struct nnkiln_port {
     nnkiln_role role;
     const char *const *labels;
     int label_count;
+    nnkiln_port_quantization quantization;
 } nnkiln_port;
 
 /* NumPy's name for the type, such as "float32". */

@@ -28,11 +28,16 @@ class Role(IntEnum):
 
 @dataclass(frozen=True)
 class NodeArg:
-    """An input or output. A dynamic dimension appears as its name."""
+    """An input or output. A dynamic dimension appears as its name.
+
+    A quantised tensor's integers stand for `scale * (integer - zero_point)`. Others have None.
+    """
 
     name: str
     type: str
     shape: list[int | str]
+    scale: float | None = None
+    zero_point: int | None = None
 
 
 class Port(NamedTuple):
@@ -41,12 +46,16 @@ class Port(NamedTuple):
     shape: list[int | str]
     role: int
     labels: list[str]
+    scale: float
+    zero_point: int
 
     def source_name(self) -> str:
         return self.name.rpartition("[")[0] if self.role == Role.ITEM else self.name
 
     def describe(self) -> NodeArg:
         tensor = f"tensor({_ONNX_NAMES.get(self.element, self.element.replace('_', ''))})"
+        if self.scale:
+            return NodeArg(self.name, tensor, self.shape, self.scale, self.zero_point)
         if self.role in (Role.TENSOR, Role.LABELS):
             return NodeArg(self.name, "tensor(string)" if self.role else tensor, self.shape)
         kinds: dict[int, str] = {

@@ -4,6 +4,15 @@
 
 #include <stdlib.h>
 
+/* Returns the same as text, to follow the port's type. */
+static const char *report_quantization(NkContext *context, nnkiln_port_quantization q,
+                                       cJSON *entry) {
+    if (q.scale == 0) return "";
+    cJSON_AddNumberToObject(entry, "scale", q.scale);
+    cJSON_AddNumberToObject(entry, "zero_point", q.zero_point);
+    return nk_format(context, ", scale %.9g, zero point %d", q.scale, (int)q.zero_point);
+}
+
 static void report_ports(const Arguments *arguments, NkPorts ports, const char *kind,
                          cJSON *report) {
     NkContext *context = arguments->context;
@@ -24,9 +33,11 @@ static void report_ports(const Arguments *arguments, NkPorts ports, const char *
             else
                 cJSON_AddItemToArray(shape, cJSON_CreateNumber((double)port->shape[axis]));
         }
+        const char *quantization = report_quantization(context, port->quantization, entry);
         if (!arguments->json)
-            printf("%-9s %s: %s[%s]\n", kind, nk_printable(context, port->name),
-                   nnkiln_element_name(port->element), nk_printable(context, sizes.data));
+            printf("%-9s %s: %s[%s]%s\n", kind, nk_printable(context, port->name),
+                   nnkiln_element_name(port->element), nk_printable(context, sizes.data),
+                   quantization);
     }
 }
 

@@ -38,7 +38,8 @@ struct NkNode {
     NkShape shape;
     const NkQuantization *quantization;
     const NkLabels *labels;
-    NkNode **inputs; /* input i is the instruction's operand i + 1 */
+    nnkiln_port_quantization port_quantization; /* of an input; only for the user to read */
+    NkNode **inputs;                            /* input i is the instruction's operand i + 1 */
     int input_count;
     const char *name; /* of the source node */
 
@@ -65,6 +66,7 @@ typedef struct NkOutputPort {
     nnkiln_role role;
     const NkLabels *labels;
     const NkNode *state; /* if set, the value goes there and is no output; these come last */
+    nnkiln_port_quantization quantization;
 } NkOutputPort;
 
 /* A condition on the symbols, checked at run time. */

@@ -111,7 +111,11 @@ static NkNode *declare(NkInputs *inputs, const nnkiln_port *port) {
     for (int i = 0; i < port->rank; i++) shape.dims[i] = dimension_of(inputs, port, i);
     if (is_state(inputs->options, port->name))
         return nk_state(g, port->name, (NkElement)port->element, &shape);
-    if (!pin) return nk_input(g, port->name, (NkElement)port->element, &shape);
+    if (!pin) {
+        NkNode *input = nk_input(g, port->name, (NkElement)port->element, &shape);
+        input->port_quantization = port->quantization;
+        return input;
+    }
     NkNode *value = nk_constant(g, (NkElement)pin->element, &shape,
                                 nk_duplicate(g->context, pin->data, nnkiln_tensor_bytes(pin)));
     return nk_cast(g, value, (NkElement)port->element);

@@ -149,8 +149,9 @@ static void assemble_ports(NkLowering *l) {
     const NkGraph *g = l->graph;
     for (int i = 0; i < g->inputs.count; i++) {
         const NkNode *input = g->inputs.items[i];
-        NK_PUSH(l->context, l->program->inputs,
-                port_of(l, input->name, input, NNKILN_ROLE_TENSOR, NULL));
+        NkPort port = port_of(l, input->name, input, NNKILN_ROLE_TENSOR, NULL);
+        port.info.quantization = input->port_quantization;
+        NK_PUSH(l->context, l->program->inputs, port);
     }
     for (int i = 0; i < g->outputs.count; i++) {
         const NkOutputPort *output = &g->outputs.items[i];
@@ -160,6 +161,7 @@ static void assemble_ports(NkLowering *l) {
             continue;
         }
         NkPort port = port_of(l, output->name, output->node, output->role, output->labels);
+        port.info.quantization = output->quantization;
         if (result)
             port.location = (NkReference){result->space, result->index, output->node->element,
                                           .offset = result->offset};

@@ -108,6 +108,13 @@ static void code_operand(Codec *c, NkReference *operand) {
     CODE_ARRAY(c, operand->axes, operand->rank, NK_MAX_AXES, code_axis);
 }
 
+static void code_quantization(Codec *c, nnkiln_port_quantization *q) {
+    if (!code_index(c, q->scale > 0, 1)) return;
+    code_bytes(c, &q->scale, sizeof q->scale);
+    code_bytes(c, &q->zero_point, sizeof q->zero_point);
+    if (!isfinite(q->scale) || q->scale <= 0) damaged(c);
+}
+
 static void code_port(Codec *c, NkPort *port) {
     code_text(c, &port->info.name);
     CODE_INDEX(c, port->info.element, UINT8_MAX);
@@ -119,6 +126,7 @@ static void code_port(Codec *c, NkPort *port) {
     }
     CODE_INDEX(c, port->info.role, NNKILN_ROLE_NONE);
     CODE_ARRAY(c, port->info.labels, port->info.label_count, INT_MAX, code_text);
+    code_quantization(c, &port->info.quantization);
     CODE_INDEX(c, port->info.data_dependent, 1);
     if (port->info.data_dependent) code_operand(c, &port->location);
 }

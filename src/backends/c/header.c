@@ -55,6 +55,15 @@ static void describe_labels(const NkEmitter *e, NkText *text, const nnkiln_port 
             index, port->label_count);
 }
 
+/* In decimal, since C++ had no hexadecimal floats before 2017. */
+static void describe_quantization(const NkEmitter *e, NkText *text, nnkiln_port_quantization q,
+                                  const char *kind, int index) {
+    if (q.scale == 0) return;
+    nk_print(text, "/* Each integer stands for SCALE * (integer - ZERO_POINT). */\n");
+    nk_code(e, text, "#define @_%s%d_SCALE %#.9gf\n", kind, index, q.scale);
+    nk_code(e, text, "#define @_%s%d_ZERO_POINT (%d)\n", kind, index, (int)q.zero_point);
+}
+
 static void describe_ports(const NkEmitter *e, NkText *text, NkPorts ports, const char *kind) {
     for (int i = 0; i < ports.count; i++) {
         const nnkiln_port *port = &ports.items[i].info;
@@ -70,6 +79,7 @@ static void describe_ports(const NkEmitter *e, NkText *text, NkPorts ports, cons
         nk_print(text, "/* \"%s\": %s [%s] */\n", nk_c_comment(e->context, port->name),
                  nnkiln_element_name(port->element), nk_c_comment(e->context, shape.data));
         describe_labels(e, text, port, i);
+        describe_quantization(e, text, port->quantization, kind, i);
         if (fixed)
             nk_code(e, text, "#define @_%s%d_ELEMENTS %lld\n", kind, i,
                     (long long)(nk_port_bytes(&ports.items[i], NULL) /

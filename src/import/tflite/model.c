@@ -29,6 +29,12 @@ static NkFlatTable choose_signature(NkInputs *inputs, NkFlatTable root, const ch
     return chosen;
 }
 
+static nnkiln_port_quantization quantization_of(const NkLiteTensor *t) {
+    bool has_one = nk_lite_is_quantized(t) && t->scales.count == 1 && t->scale > 0;
+    return has_one ? (nnkiln_port_quantization){t->scale, t->zero_point}
+                   : (nnkiln_port_quantization){0};
+}
+
 typedef struct Port {
     NkLiteTensor *tensor;
     nnkiln_port info;
@@ -60,6 +66,7 @@ static Ports read_ports(NkLiteScope *scope, NkFlatVector indices, NkFlatVector a
         for (int j = 0; j < i; j++) repeats += ports.items[j].tensor == port.tensor;
         const char *alias = alias_of(aliases, index, repeats);
         port.info = nk_lite_declaration(port.tensor, true);
+        port.info.quantization = quantization_of(port.tensor);
         if (*alias) port.info.name = alias;
         for (int j = 0; j < i; j++)
             if (!strcmp(ports.items[j].info.name, port.info.name))
@@ -72,11 +79,11 @@ static Ports read_ports(NkLiteScope *scope, NkFlatVector indices, NkFlatVector a
 static void describe(NkInputs *inputs, Ports ports, NkPorts *declared, const char *kind) {
     NkContext *context = inputs->graph->context;
     for (int i = 0; i < ports.count; i++) {
-        const NkLiteTensor *t = ports.items[i].tensor;
+        nnkiln_port_quantization q = ports.items[i].info.quantization;
         nk_describe_port(context, declared, ports.items[i].info);
-        if (nk_lite_is_quantized(t) && t->scales.count == 1)
+        if (q.scale > 0)
             nk_print(inputs->notes, "%s '%s' has scale %.9g and zero point %d\n", kind,
-                     nk_printable(context, ports.items[i].info.name), t->scale, t->zero_point);
+                     nk_printable(context, ports.items[i].info.name), q.scale, q.zero_point);
     }
 }
 
@@ -104,9 +111,11 @@ static void import_outputs(NkLiteScope *scope, const nnkiln_options *options, Po
     if (!count) NK_INVALID(g, "the graph has no outputs");
     for (int i = 0; i < count; i++) {
         const char *name = options->output_count ? options->outputs[i] : ports.items[i].info.name;
-        NkNode *value = nk_lite_value(scope, tensor_named(scope, ports, name));
+        NkLiteTensor *t = tensor_named(scope, ports, name);
+        NkNode *value = nk_lite_value(scope, t);
         NK_PUSH(g->context, g->outputs,
-                (NkOutputPort){nk_format(g->context, "%s", name), .node = value});
+                (NkOutputPort){nk_format(g->context, "%s", name), .node = value,
+                               .quantization = quantization_of(t)});
     }
 }
 
