@@ -1,4 +1,4 @@
-"""Quantised weights with float activations: they stay small, and give what their definition does."""
+"""Quantised weights with float activations stay small, and give what their definition does."""
 
 import functools
 import itertools
@@ -109,6 +109,15 @@ def test_vm(target, tmp_path):
 def test_generated_c():
     g, expected = sweep()
     g.check(expected, engine="c", threads=2)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_generated_c_has_no_warnings(compiler, tmp_path):
+    g = Graph(opset=21)
+    expected = [add_product(g, rows, ml_dtypes.int4, 32) for rows in (1, 20)]
+    nnkiln.compile(g.bytes(), tmp_path / "c", name="model")
+    program = tools.build_program(tmp_path / "c", g.feed, expected, compiler=compiler)
+    assert_close(tools.run_program(program, g.feed, expected), expected)
 
 
 def test_any_share_of_the_work_gives_the_same_bits(tmp_path):
