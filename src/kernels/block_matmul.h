@@ -77,9 +77,10 @@ NK_INLINE void nk_fetch_codes(const NkCodeTile *t, ptrdiff_t at) {
 /* Adds the products with one row of words. `sums` has `sets` for each row of x, to hide latency. */
 NK_INLINE void nk_multiply_words(vf (*sums)[NK_CODE_VECTORS], const NkCodeTile *t, const float *x,
                                  ptrdiff_t at, const int rows, const int sets, const int bits) {
+    const int each = 32 / bits;
     nk_fetch_codes(t, at);
     NK_UNROLL
-    for (int i = 0; i < 32 / bits; i++) {
+    for (int i = 0; i < each; i++) {
         NK_UNROLL
         for (int v = 0; v < NK_CODE_VECTORS; v++) {
             vf codes = nk_codes_in_place(t->codes[v] + at, i, bits);
