@@ -88,6 +88,13 @@ typedef struct NkAttention {
     float scale;
 } NkAttention;
 
+/* Quantised weights, which kernels/block_shape.h lays out. */
+typedef struct NkCodeBlocks {
+    int32_t bits;
+    int32_t size;            /* the steps of the depth that share a scale */
+    int32_t has_zeros, zero; /* each block has a zero point, or else all have this one */
+} NkCodeBlocks;
+
 /* Byte instructions count int8 and uint8 alike in *levels*, from 0 at the type's least value. */
 enum {
     NK_SCALE_NONE,
@@ -127,6 +134,7 @@ typedef union NkAttributes {
     NkCell cell;
     NkIndexing indexing;
     NkAttention attention;
+    NkCodeBlocks blocks;
 } NkAttributes;
 
 static inline int nk_gate_count(const NkCell *cell) {

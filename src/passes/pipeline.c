@@ -36,6 +36,7 @@ static void resolve_quantization(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_recognize_byte_products);
     RUN(nk_sink_views);
     RUN(nk_absorb_quantize);
+    if (!options->unoptimized) RUN(nk_keep_quantized_weights);
     RUN(nk_expand_quantization);
 }
 

@@ -49,7 +49,8 @@
     X(byte_map, 52, 2, byte_map, false)                                                            \
     X(byte_lookup, 53, 2, none, false)                                                             \
     X(byte_round, 54, 3, byte_round, false)                                                        \
-    X(byte_softmax, 55, 2, none, false)
+    X(byte_softmax, 55, 2, none, false)                                                            \
+    X(block_matmul, 56, 3, blocks, true)
 
 enum { NK_FIRST_TENSOR_OP = 32, NK_OP_LIMIT = 128, NK_STACK_DEPTH = 16 };
 
