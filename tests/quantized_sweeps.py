@@ -121,7 +121,7 @@ def conv(g):
 
 
 def deep_3x3(g):
-    for height, width, inputs, outputs in (16, 16, 64, 64), (13, 18, 96, 72), (28, 9, 66, 130):
+    for height, width, inputs, outputs in (20, 24, 64, 64), (23, 31, 120, 124), (15, 123, 126, 128):
         for pads in [1] * 4, [0, 2, 0, 1]:
             x = g.image(height, width, inputs, g.pick(1, 2))
             g.finish_image(

@@ -151,6 +151,15 @@ def test_generated_c(target, compiler, extensions, tmp_path):
     assert_close(tools.run_program(program, g.feed, expected, emulator), expected)
 
 
+def test_winograd_takes_only_sums_that_it_can_hold(tmp_path):
+    assert kernels_of(case("deep_3x3")[0], tmp_path)["byte_winograd"] >= 3
+    for channels, kernel in (112, "byte_winograd"), (116, "byte_conv"):
+        g = Quantized()
+        x, w = np.full((1, channels, 26, 26), 255, U8), np.full((128, channels, 3, 3), -128, I8)
+        g.output(g.ConvInteger(g.input(value=x), w)).check()
+        assert kernel in kernels_of(g, tmp_path)
+
+
 def test_tables_sums_and_chains_are_fused(tmp_path):
     g, _ = case("network")
     kernels = kernels_of(g, tmp_path)

@@ -40,23 +40,28 @@ NK_INLINE void nk_take_row_sums(const NkByteProduct *p, vi *sums, NkSpan pixels,
 }
 
 /* Returns the pixels that are left over. */
-NK_INLINE NkSpan nk_multiply_and_scale(NkByteProduct *p, NkSpan channels, ptrdiff_t column, int vectors) {
+NK_INLINE NkSpan nk_multiply_and_scale(NkByteProduct *p, NkSpan channels, ptrdiff_t column,
+                                       int vectors) {
     NkByteStrip *strip = &p->strip;
-    const int height = nk_byte_tile_rows(vectors, NK_DOTS_EXTENDED), tiles = (int)nk_length(p->pixels) / height;
-    for (int v = 0; v < vectors; v++) strip->scalers[v] = nk_scaler_at(&p->sink, column + v * NK_LANES);
+    const int height = nk_byte_tile_rows(vectors, NK_DOTS_EXTENDED),
+              tiles = (int)nk_length(p->pixels) / height;
+    for (int v = 0; v < vectors; v++)
+        strip->scalers[v] = nk_scaler_at(&p->sink, column + v * NK_LANES);
     strip->out = (uint8_t *)p->sink.out + p->pixels.begin * strip->out_stride + channels.begin;
     strip->width = nk_length(channels);
     nk_scaling_tiles_of(p->sink.kind, vectors)(strip, tiles);
     return (NkSpan){p->pixels.begin + (ptrdiff_t)tiles * height, p->pixels.end};
 }
 
-static void nk_multiply_and_drain(NkByteProduct *p, NkSpan pixels, NkSpan channels, ptrdiff_t column, int vectors) {
+static void nk_multiply_and_drain(NkByteProduct *p, NkSpan pixels, NkSpan channels,
+                                  ptrdiff_t column, int vectors) {
     vi sums[NK_BUFFERED];
     const NkByteTiles *by_height = nk_byte_tiles_of(p->dots, vectors);
     const int count = (int)nk_length(pixels), most = nk_byte_tile_rows(vectors, p->dots);
     const int at_once = NK_BUFFERED / NK_BYTE_TILE_ROWS / vectors;
     int tiles = 1, height = count, taller = 0;
-    if (count > most) tiles = (count - 1) / most + 1, height = count / tiles, taller = count % tiles;
+    if (count > most)
+        tiles = (count - 1) / most + 1, height = count / tiles, taller = count % tiles;
     for (NkSpan done = {0, pixels.begin}; tiles;) {
         const int now = (int)nk_min(tiles, at_once), tall = (int)nk_min(taller, now);
         p->strip.sums = sums;
@@ -73,16 +78,23 @@ static void nk_multiply_and_drain(NkByteProduct *p, NkSpan pixels, NkSpan channe
     }
 }
 
-/* Multiplies the block by a strip of packed columns. No channels stand for the panel of ones. */
-static void nk_multiply_bytes(NkByteProduct *p, NkSpan channels, ptrdiff_t column, int vectors) {
-    NkByteStrip *strip = &p->strip;
-    NkSpan pixels = p->pixels;
-    strip->a = p->a, strip->left_in_line = p->left_in_line;
-    strip->b = p->panels + column / NK_PANEL * strip->panel_bytes + column % NK_PANEL * 4;
+/* The panel of ones follows the packed columns, and has no bias. */
+NK_INLINE void nk_start_strip(NkByteStrip *strip, const NkSink *sink, const int8_t *panels,
+                              ptrdiff_t column, int vectors) {
+    strip->b = panels + (size_t)column / NK_PANEL * (size_t)strip->panel_bytes +
+               (size_t)column % NK_PANEL * 4;
     strip->ahead = nk_div_up((ptrdiff_t)vectors * NK_LANES, NK_PANEL) * strip->panel_bytes;
     strip->last_ahead = strip->ahead + (NK_LANES == NK_PANEL ? 3 : 0) * strip->panel_bytes;
     for (int v = 0; v < vectors; v++)
-        strip->bias[v] = channels.end ? nk_first_sums(&p->sink, column + v * NK_LANES) : vi_set(0);
+        strip->bias[v] =
+            column < sink->packed_row ? nk_first_sums(sink, column + v * NK_LANES) : vi_set(0);
+}
+
+/* Multiplies the block by a strip of packed columns. No channels stand for the panel of ones. */
+static void nk_multiply_bytes(NkByteProduct *p, NkSpan channels, ptrdiff_t column, int vectors) {
+    NkSpan pixels = p->pixels;
+    p->strip.a = p->a, p->strip.left_in_line = p->left_in_line;
+    nk_start_strip(&p->strip, &p->sink, p->panels, column, vectors);
     if (p->scales_in_tiles && nk_length(pixels) >= NK_BYTE_TILE_ROWS)
         pixels = nk_multiply_and_scale(p, channels, column, vectors);
     if (nk_length(pixels)) nk_multiply_and_drain(p, pixels, channels, column, vectors);
@@ -137,7 +149,8 @@ static void nk_byte_conv_block(NkByteProduct *p, const NkBand *band, NkSpan rows
     strip->a_stride = width > 1 ? window->stride[1] * patches.pixel : down;
     strip->line_gap = down - width * strip->a_stride;
     strip->line = strip->line_gap ? width : width * nk_length(rows);
-    const ptrdiff_t across = window->dilation[1] * patches.pixel, below = window->dilation[0] * patches.row;
+    const ptrdiff_t across = window->dilation[1] * patches.pixel,
+                    below = window->dilation[0] * patches.row;
     strip->left_across = strip->runs_across = p->shape.runs > 1 ? p->shape.runs : 0;
     strip->run_gap = (p->shape.runs > 1 ? across : below) - strip->run;
     strip->down_gap = below - p->shape.runs * across;
@@ -154,7 +167,7 @@ static void nk_byte_conv_pixels(const NkCall *call, const NkBand *band, NkSpan p
     NkByteProduct p;
     p.shape = nk_byte_shape(call, plan->form);
     p.sink = nk_sink(call, band, call->layer->attributes.window.groups * p.shape.columns);
-    p.panels = (const int8_t *)(p.sink.packed + nk_packed_rows(plan->form) * p.sink.packed_row);
+    p.panels = nk_packed_weights(&p.sink);
     p.strip.run = p.shape.run, p.strip.panel_bytes = p.shape.depth * NK_PANEL;
     p.dots = p.shape.run % 8 == 0 && nk_length(band->rows) * nk_length(pixels) >= 4 &&
                      nk_cpu_has_matrices()
@@ -163,8 +176,9 @@ static void nk_byte_conv_pixels(const NkCall *call, const NkBand *band, NkSpan p
                                  : NK_DOTS_BASE;
     p.strip.runs = call->layer->attributes.window.size[0] * p.shape.runs;
     p.strip.narrowing = nk_narrowing_of(&p.sink), p.strip.out_stride = p.sink.stride;
-    p.scales_in_tiles = NK_BUILDS_DOTS && p.dots == NK_DOTS_EXTENDED && p.sink.kind < NK_KIND_SUMS &&
-                        !(plan->form & NK_FORM_ROW_SUMS) && p.shape.depth <= NK_SHORT_DEPTH;
+    p.scales_in_tiles = NK_BUILDS_DOTS && p.dots == NK_DOTS_EXTENDED &&
+                        p.sink.kind < NK_KIND_SUMS && !(plan->form & NK_FORM_ROW_SUMS) &&
+                        p.shape.depth <= NK_SHORT_DEPTH;
     ptrdiff_t height = nk_length(band->rows);
     if (plan->worker_scratch && height > 1)
         height = nk_even_block(height, nk_staged_rows(call, p.shape.pixel, plan->worker_scratch,
@@ -179,7 +193,33 @@ static void nk_byte_conv_band(const NkCall *call, const NkBand *band) {
     nk_byte_conv_pixels(call, band, (NkSpan){0, band->out.width});
 }
 
+/* Small dense layers would spend most of their time on the steps above. */
+NK_INLINE void nk_multiply_vector(const NkCall *call, const NkWorker *worker) {
+    const NkBand band = nk_only_row(call, worker);
+    const NkSpan channels = nk_share(worker, band.channels.end, NK_PANEL);
+    const NkDots dots = nk_cpu_has_dots() ? NK_DOTS_EXTENDED : NK_DOTS_BASE;
+    NkSink sink = nk_sink(call, &band, nk_round_up(band.channels.end, NK_PANEL));
+    const int8_t *panels = nk_packed_weights(&sink);
+    NkByteStrip strip;
+    vi sums[4];
+    sink.out = band.out.data;
+    strip.a = band.in.data, strip.a_stride = 0, strip.left_in_line = PTRDIFF_MAX;
+    strip.run = band.in.channels, strip.runs = 1, strip.runs_across = 0,
+    strip.panel_bytes = strip.run * NK_PANEL;
+    for (NkSpan part = {0, channels.begin}; part.end < channels.end;) {
+        part = (NkSpan){part.end, nk_min(part.end + NK_BYTES, channels.end)};
+        const int vectors = (int)nk_div_up(nk_length(part), NK_LANES);
+        strip.sums = sums;
+        nk_start_strip(&strip, &sink, panels, part.begin, vectors);
+        nk_byte_tiles_of(dots, vectors)[0](&strip, 1);
+        sink.drains[vectors - 1](&sink, sums, (NkSpan){0, 1}, part, part.begin);
+    }
+    if (nk_length(channels)) nk_finish_block(call, &band, 0, (NkSpan){0, 1}, channels);
+}
+
 static NkOutcome nk_run_byte_conv(const NkCall *call, const NkWorker *worker) {
+    if (call->layer->plan.form & NK_FORM_VECTOR && !worker->band)
+        return nk_multiply_vector(call, worker), NK_DONE;
     const ptrdiff_t unit = worker->count > 1 ? nk_weights_to_share(call, worker) : 0;
     if (nk_count(call->axes[0], 2) > 1 || unit || worker->band)
         return nk_for_bands(call, worker, 1, unit, nk_byte_conv_band);

@@ -56,6 +56,14 @@ NK_INLINE vi vi_sub(vi a, vi b) { return (vi)((vu)a - (vu)b); }
 NK_INLINE vi vi_mul(vi a, vi b) { return (vi)((vu)a * (vu)b); }
 NK_INLINE vi vi_shift_left(vi a, vi count) { return (vi)((vu)a << (vu)count); }
 
+#ifndef NK_MULTIPLIES_PAIRS
+/* Adds to each lane two products of signed 16-bit numbers. */
+NK_INLINE vi vi_dot_pairs(vi sum, vi a, vi b, const bool extended) {
+    vi low = ((vi)((vu)a << 16) >> 16) * ((vi)((vu)b << 16) >> 16);
+    return (void)extended, vi_add(vi_add(sum, low), (a >> 16) * (b >> 16));
+}
+#endif
+
 NK_INLINE vf vi_as_float(vi a) {
     vf real;
     memcpy(&real, &a, sizeof real);

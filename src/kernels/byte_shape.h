@@ -28,7 +28,8 @@ enum {
     NK_FORM_SIGNED = 8,     /* dot products take levels less 128 */
     NK_FORM_PLANAR = 16,    /* up to four planes become pixels of four bytes */
     NK_FORM_LATE_ZERO = 32, /* the input's zero is no constant, so the bias lacks its share */
-    NK_FORM_ROW_SUMS = 64   /* the weights have zeros, which multiply the sum of each patch */
+    NK_FORM_ROW_SUMS = 64,  /* the weights have zeros, which multiply the sum of each patch */
+    NK_FORM_VECTOR = 128,   /* one pixel, which is its own patch */
 };
 
 /* A depthwise quad holds three rows of the window, and one more for the next row of output. */
@@ -44,7 +45,8 @@ NK_INLINE int nk_sign_flip(const NkCall *call, int operand) {
 }
 
 NK_INLINE bool nk_narrows_plainly(const NkScaling *scaling, int flip) {
-    return !flip && !scaling->low && scaling->high == 255 && (!scaling->zero || scaling->method == NK_SCALE_FLOAT);
+    return !flip && !scaling->low && scaling->high == 255 &&
+           (!scaling->zero || scaling->method == NK_SCALE_FLOAT);
 }
 
 /* A table takes levels, and then flips them itself. */
@@ -102,6 +104,14 @@ NK_INLINE int nk_rows_per_quad(const NkWindow *window) {
 /* The channels repeat after the last, so that a vector can start at any. */
 NK_INLINE ptrdiff_t nk_depthwise_columns(ptrdiff_t channels) {
     return nk_round_up(channels, NK_PANEL) + (channels % NK_PANEL ? NK_PANEL : 0);
+}
+
+/* Winograd packs this many columns together. */
+enum { NK_PAIR_COLUMNS = 64 };
+
+/* An odd number of cache lines keeps the points of a tile out of each other's sets. */
+NK_INLINE ptrdiff_t nk_point_bytes(ptrdiff_t tiles, ptrdiff_t depth) {
+    return nk_round_up(tiles * depth, 64) | 64;
 }
 
 #endif

@@ -1,6 +1,6 @@
-/* Where a byte convolution's sums go. The commonest tiles scale them in registers, and the rest pass
- * them through a buffer in L1 to a drain. A finished block of levels then passes through the layer's
- * table and combination, or one of floats through its expression. */
+/* Where a byte convolution's sums go. The commonest tiles scale them in registers, and the rest
+ * pass them through a buffer in L1 to a drain. A finished block of levels then passes through the
+ * layer's table and combination, or one of floats through its expression. */
 #ifndef NK_KERNELS_BYTE_SINK_H
 #define NK_KERNELS_BYTE_SINK_H
 
@@ -34,8 +34,14 @@ NK_INLINE vi nk_packed_at(const NkSink *sink, ptrdiff_t row, ptrdiff_t column) {
     return vi_load(sink->packed + row * sink->packed_row + column);
 }
 
+NK_INLINE const int8_t *nk_packed_weights(const NkSink *sink) {
+    return (const int8_t *)(sink->packed +
+                            nk_packed_rows(sink->call->layer->plan.form) * sink->packed_row);
+}
+
 NK_INLINE NkScaler nk_scaler_at(const NkSink *sink, ptrdiff_t column) {
-    return nk_scaler(nk_packed_at(sink, NK_ROW_MULTIPLIER, column), nk_packed_at(sink, NK_ROW_SHIFT, column));
+    return nk_scaler(nk_packed_at(sink, NK_ROW_MULTIPLIER, column),
+                     nk_packed_at(sink, NK_ROW_SHIFT, column));
 }
 
 NK_INLINE NkNarrowing nk_narrowing_of(const NkSink *sink) {
@@ -62,8 +68,7 @@ NK_INLINE void nk_drain_levels(const NkSink *sink, const vi *sums, NkSpan pixels
     ptrdiff_t rows = nk_length(pixels);
     NkScaler scalers[4];
     NK_UNROLL
-    for (int v = 0; v < vectors; v++)
-        scalers[v] = nk_scaler_at(sink, column + v * NK_LANES);
+    for (int v = 0; v < vectors; v++) scalers[v] = nk_scaler_at(sink, column + v * NK_LANES);
     // Narrow rows that follow each other share a vector.
     if (vectors != 3 && n == vectors * NK_LANES && (vectors == 4 || stride == n))
         for (; rows >= 4 / vectors; rows -= 4 / vectors, sums += 4, out += 4 / vectors * stride)
@@ -96,11 +101,13 @@ NK_INLINE void nk_drain_wide(const NkSink *sink, const vi *sums, NkSpan pixels, 
 }
 
 #define NK_WIDTHS(name, method, plain, X, ...)                                                     \
-    X(name, 1, __VA_ARGS__, method, plain) X(name, 2, __VA_ARGS__, method, plain)                  \
+    X(name, 1, __VA_ARGS__, method, plain)                                                         \
+    X(name, 2, __VA_ARGS__, method, plain)                                                         \
     X(name, 3, __VA_ARGS__, method, plain) X(name, 4, __VA_ARGS__, method, plain)
 #define NK_ALL_DRAINS(X)                                                                           \
     NK_LEVEL_KINDS(NK_WIDTHS, X, true)                                                             \
-    NK_WIDTHS(SUMS, NK_SCALE_NONE, false, X, false) NK_WIDTHS(REALS, NK_SCALE_FLOAT, false, X, false)
+    NK_WIDTHS(SUMS, NK_SCALE_NONE, false, X, false)                                                \
+    NK_WIDTHS(REALS, NK_SCALE_FLOAT, false, X, false)
 
 #define NK_ROW(name, vectors, to_levels, method, plain)                                            \
     static void nk_drain_##name##_##vectors(const NkSink *sink, const vi *sums, NkSpan pixels,     \
@@ -119,14 +126,14 @@ NK_INLINE NkSink nk_sink(const NkCall *call, const NkBand *band, ptrdiff_t colum
     static const NkDrain all[] = {NK_ALL_DRAINS(NK_ROW)};
 #undef NK_ROW
     const ptrdiff_t kind = call->layer->plan.form & NK_FORM_KIND;
-    return (NkSink){call, all + 4 * kind, (const int32_t *)call->packed, columns, NULL,
-                    band->out.pixel, nk_product_flip(call), (int)kind};
+    return (NkSink){call, all + 4 * kind,  (const int32_t *)call->packed, columns,
+                    NULL, band->out.pixel, nk_product_flip(call),         (int)kind};
 }
 
 /* Pixels then count from the start of output row y. */
 NK_INLINE void nk_aim_sink(NkSink *sink, const NkBand *band, ptrdiff_t y) {
     sink->out = sink->kind < NK_KIND_SUMS ? (void *)nk_byte_row(&band->out, y)
-                                                      : nk_image_row(&band->out, y);
+                                          : nk_image_row(&band->out, y);
 }
 
 /* The bias of a vector of packed columns. */

@@ -7,7 +7,8 @@
 
 #include "kernels/byte_sink.h"
 
-typedef enum NkDots { NK_DOTS_BASE, NK_DOTS_EXTENDED, NK_DOTS_MATRIX } NkDots;
+/* The first two may add the last, for quads that are two numbers of 16 bits. */
+typedef enum NkDots { NK_DOTS_BASE, NK_DOTS_EXTENDED, NK_DOTS_MATRIX, NK_DOTS_PAIRS = 4 } NkDots;
 
 enum { NK_BYTE_TILE_ROWS = 8, NK_QUADS_BYTES = 4 * NK_PANEL };
 
@@ -48,7 +49,10 @@ NK_INLINE void nk_byte_step(vi *sums, const uint8_t *const *a, ptrdiff_t k, cons
     for (int r = 0; r < rows; r++) {
         vi x = vi_repeat(a[r] + k), *sum = sums + r * vectors;
         NK_UNROLL
-        for (int v = 0; v < vectors; v++) sum[v] = vi_dot(sum[v], x, weights[v], dots);
+        for (int v = 0; v < vectors; v++)
+            sum[v] = dots & NK_DOTS_PAIRS
+                         ? vi_dot_pairs(sum[v], x, weights[v], dots & NK_DOTS_EXTENDED)
+                         : vi_dot(sum[v], x, weights[v], dots);
     }
 }
 
@@ -110,7 +114,9 @@ NK_INLINE void nk_next_rows(NkByteStrip *strip, const uint8_t **a, const int row
 NK_INLINE void nk_byte_tile(NkByteStrip *strip, vi *sums, const int rows, const int vectors,
                             const NkDots dots) {
     const bool matrices = dots == NK_DOTS_MATRIX;
-    const int size = rows * vectors, ways = dots != NK_DOTS_EXTENDED || size > 4 ? 1 : size > 2 ? 2 : 4;
+    const int size = rows * vectors, ways = dots != NK_DOTS_EXTENDED || size > 4 ? 1
+                                            : size > 2                           ? 2
+                                                                                 : 4;
     const int held = size * ways + (matrices & rows) * vectors;
     const uint8_t *a[NK_BYTE_TILE_ROWS];
     NK_OPAQUE(strip); // or the compiler holds its fields in registers that the loop needs
@@ -126,7 +132,8 @@ NK_INLINE void nk_byte_tile(NkByteStrip *strip, vi *sums, const int rows, const 
         for (; ways > 1 && k + 4 * ways <= end; k += 4 * ways, b += ways * NK_QUADS_BYTES) {
             NK_UNROLL
             for (int w = 0; w < ways; w++)
-                nk_byte_step(sums + w * size, a, k + 4 * w, b + w * NK_QUADS_BYTES, panel, rows, vectors, dots);
+                nk_byte_step(sums + w * size, a, k + 4 * w, b + w * NK_QUADS_BYTES, panel, rows,
+                             vectors, dots);
         }
         for (; k != end; k += 4 << matrices, b += NK_QUADS_BYTES << matrices) {
             NK_OPAQUE(b);
@@ -149,7 +156,8 @@ NK_INLINE void nk_byte_tile(NkByteStrip *strip, vi *sums, const int rows, const 
     for (int i = size; i < size * ways; i++) sums[i % size] = vi_add(sums[i % size], sums[i]);
 }
 
-NK_INLINE void nk_buffered_tile(NkByteStrip *strip, const int rows, const int vectors, const NkDots dots) {
+NK_INLINE void nk_buffered_tile(NkByteStrip *strip, const int rows, const int vectors,
+                                const NkDots dots) {
     vi sums[NK_BYTE_TILE_ROWS * 4];
     nk_byte_tile(strip, sums, rows, vectors, dots);
     vi *out = strip->sums;
@@ -159,7 +167,8 @@ NK_INLINE void nk_buffered_tile(NkByteStrip *strip, const int rows, const int ve
 }
 
 /* Where the depth is short, storing the sums would cost as much as several steps of it. */
-NK_INLINE void nk_scaling_tile(NkByteStrip *strip, const int vectors, const int method, const bool plain) {
+NK_INLINE void nk_scaling_tile(NkByteStrip *strip, const int vectors, const int method,
+                               const bool plain) {
     const int rows = nk_byte_tile_rows(vectors, NK_DOTS_EXTENDED), together = 4 / vectors;
     vi sums[NK_BYTE_TILE_ROWS * 4];
     nk_byte_tile(strip, sums, rows, vectors, NK_DOTS_EXTENDED);
@@ -172,7 +181,8 @@ NK_INLINE void nk_scaling_tile(NkByteStrip *strip, const int vectors, const int 
     const ptrdiff_t stride = strip->out_stride, width = strip->width;
     uint8_t *out = strip->out;
     strip->out = out + rows * stride;
-    if (vectors != 3 && rows % together == 0 && width == vectors * NK_LANES && (vectors == 4 || stride == width)) {
+    if (vectors != 3 && rows % together == 0 && width == vectors * NK_LANES &&
+        (vectors == 4 || stride == width)) {
         NK_UNROLL
         for (int r = 0; r < rows; r += together, out += together * stride)
             vi_store(out, nk_narrow_sums(sums + r * vectors, &narrowing, method, plain));
@@ -180,7 +190,8 @@ NK_INLINE void nk_scaling_tile(NkByteStrip *strip, const int vectors, const int 
     }
     NK_UNROLL
     for (int r = 0; r < rows; r++, out += stride) {
-        const vi *row = sums + r * vectors, four[] = {row[0], row[1 % vectors], row[2 % vectors], row[3 % vectors]};
+        const vi *row = sums + r * vectors,
+                 four[] = {row[0], row[1 % vectors], row[2 % vectors], row[3 % vectors]};
         vb_store_n(out, nk_narrow_sums(four, &narrowing, method, plain), width);
     }
 }
@@ -203,7 +214,7 @@ NK_INLINE bool nk_builds_tile(int rows, int vectors, NkDots dots) {
 #define NK_ROW(rows, vectors, by)                                                                  \
     static void nk_byte_tiles_##rows##x##vectors##_##by(NkByteStrip *strip, ptrdiff_t count) {     \
         for (; nk_builds_tile(rows, vectors, NK_DOTS_##by) && count; count--)                      \
-            nk_buffered_tile(strip, rows, vectors, NK_DOTS_##by);                                      \
+            nk_buffered_tile(strip, rows, vectors, NK_DOTS_##by);                                  \
     }
 NK_ALL_BYTE_TILES(NK_ROW)
 #undef NK_ROW

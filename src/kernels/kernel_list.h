@@ -34,6 +34,7 @@
     X(gather)                                                                                      \
     X(scatter)                                                                                     \
     X(byte_conv)                                                                                   \
+    X(byte_winograd)                                                                               \
     X(byte_depthwise)                                                                              \
     X(byte_pool)                                                                                   \
     X(byte_map)                                                                                    \

@@ -2,6 +2,8 @@
 #include "kernels/byte_shape.h"
 #include "kernels/select.h"
 
+#include <stdlib.h>
+
 /* A module may hold any bits, so each is brought into the range that the kernels take. */
 int32_t nk_byte_column(const NkCall *call, int row, ptrdiff_t output) {
     const NkAxis *axes = call->axes[NK_BYTE_COLUMNS];
@@ -100,8 +102,67 @@ static void pack_product(const NkCall *call, int32_t *to) {
     if (form & NK_FORM_ROW_SUMS) pack_lane(call, &shape, -1, panels + columns * shape.depth);
 }
 
+int64_t nk_largest_raw_sum(const NkCall *call) {
+    const NkAxis *a = call->axes[2];
+    int64_t largest = 0;
+    for (ptrdiff_t output = 0; output < a[3].size; output++) {
+        int64_t total = 0, size = 0;
+        for (ptrdiff_t tap = 0; tap < nk_count(a, 2); tap++) {
+            const int8_t *weights = taps_at(call, tap / a[1].size, tap % a[1].size, output);
+            for (ptrdiff_t i = 0; i < a[2].size; i++)
+                total += weights[i * a[2].stride], size += abs(weights[i * a[2].stride]);
+        }
+        if (size + llabs(total) > largest) largest = size + llabs(total);
+    }
+    return largest / 2 * 255;
+}
+
+/* 24 G, but for the last row. */
+static void spread_taps(int *to, ptrdiff_t step, const int *g) {
+    const int ends = g[0] + g[2], far = g[0] + 4 * g[2];
+    to[0] = 6 * g[0], to[step] = -4 * (ends + g[1]), to[2 * step] = -4 * (ends - g[1]);
+    to[3 * step] = far + 2 * g[1], to[4 * step] = far - 2 * g[1], to[5 * step] = 6 * g[2];
+}
+
+/* Returns the sum of the filter's taps. */
+static int pack_points(const NkCall *call, ptrdiff_t input, ptrdiff_t output, int16_t *to,
+                       ptrdiff_t point) {
+    int taps[3], columns[18], points[6], total = 0;
+    for (ptrdiff_t x = 0; x < 3; x++) {
+        for (ptrdiff_t y = 0; y < 3; y++)
+            total += taps[y] = taps_at(call, y, x, output)[input * call->axes[2][2].stride];
+        spread_taps(columns + x, 3, taps);
+    }
+    for (ptrdiff_t y = 0; y < 6; y++) {
+        spread_taps(points, 1, columns + 3 * y);
+        for (ptrdiff_t x = 0; x < 6; x++) to[(6 * y + x) * point] = (int16_t)points[x];
+    }
+    return total;
+}
+
+static void pack_winograd(const NkCall *call, int32_t *to) {
+    const NkAxis *a = call->axes[2];
+    const ptrdiff_t columns = nk_round_up(a[3].size, NK_PAIR_COLUMNS),
+                    inputs = nk_round_up(a[2].size, 4);
+    int16_t *blocks = (int16_t *)(to + nk_packed_rows(call->layer->plan.form) * columns);
+    for (ptrdiff_t c = 0; c < a[3].size; c++) {
+        const ptrdiff_t in_block = c % NK_PAIR_COLUMNS;
+        int16_t *lane =
+            blocks + ((c - in_block) * 36 + in_block - c % NK_PANEL) * inputs + c % NK_PANEL * 2;
+        uint32_t total = 0;
+        for (ptrdiff_t i = 0; i < a[2].size; i++)
+            total += (uint32_t)pack_points(
+                call, i, c, lane + (i % 2 * inputs / 4 + i / 4) * 2 * NK_PANEL + i / 2 % 2,
+                NK_PAIR_COLUMNS * inputs);
+        pack_column(call, to + c, columns, c, total);
+    }
+}
+
 void nk_pack_bytes(const NkCall *call, void *to, size_t bytes) {
     memset(to, 0, bytes);
-    (call->layer->plan.kernel == NK_KERNEL_byte_depthwise ? pack_depthwise : pack_product)(call,
-                                                                                           to);
+    switch (call->layer->plan.kernel) {
+    case NK_KERNEL_byte_depthwise: pack_depthwise(call, to); break;
+    case NK_KERNEL_byte_winograd: pack_winograd(call, to); break;
+    default: pack_product(call, to); break;
+    }
 }

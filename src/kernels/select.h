@@ -64,6 +64,8 @@ void nk_select_transformed_weights(NkSelection *s);
 int32_t nk_byte_column(const NkCall *call, int row, ptrdiff_t output);
 /* How many int8 it takes to add up to each weight less its zero. */
 int nk_weight_parts(const NkCall *call);
+/* The most, in size, that levels times weights can add up to. */
+int64_t nk_largest_raw_sum(const NkCall *call);
 void nk_pack_bytes(const NkCall *call, void *to, size_t bytes);
 
 const char *nk_kernel_name(int kernel);

@@ -94,12 +94,58 @@ static void select_product(NkSelection *s) {
     double pixels = (double)nk_max(nk_count(s->call->axes[0], 3), 1);
     s->plan.cost =
         (float)((2 + (double)shape.depth / 4 * (0.5 + 2 / pixels)) / nk_target_lanes(s->target));
-    if (may_need_staging(s, &shape)) plan_staging(s, &shape, weights);
+    if (may_need_staging(s, &shape))
+        plan_staging(s, &shape, weights);
+    else if (!s->dynamic && groups == 1 && nk_count(s->call->axes[1], 3) == 1 && pixels == 1 &&
+             shape.depth == inputs && !(s->plan.form & NK_FORM_ROW_SUMS))
+        s->plan.form |= NK_FORM_VECTOR;
+}
+
+/* Only x86 multiplies 16 bits at half the speed of 8. The weights grow eightfold, so the gain must
+ * be large. Cycles are for a tile of 16 pixels, with 16 lanes. */
+static bool suits_winograd(const NkSelection *s) {
+    const NkWindow *w = &s->call->layer->attributes.window;
+    const NkAxis *out = s->call->axes[0], *filter = s->call->axes[2];
+    bool suits = w->groups == 1 && s->channels_last &&
+                 s->target->instruction_sets & (1u << NK_ISA_avx512 | 1u << NK_ISA_avx2);
+    for (int axis = 0; axis < 2; axis++)
+        suits &= w->size[axis] == 3 && w->stride[axis] == 1 && w->dilation[axis] == 1;
+    const double inputs = (double)filter[2].size,
+                 columns = (double)nk_round_up(filter[3].size, NK_PAIR_COLUMNS);
+    const double tiles =
+        (double)nk_div_up(out[NK_HEIGHT].size, 4) * (double)nk_div_up(out[NK_WIDTH].size, 4);
+    const double cycles = tiles * (inputs * columns * 36 / 64 +
+                                   5 * (double)nk_round_up(filter[2].size, 64) + 9 * columns) +
+                          inputs * columns * 72 / 40;
+    const double direct = (double)out[NK_HEIGHT].size * (double)out[NK_WIDTH].size * inputs *
+                          (double)nk_round_up(filter[3].size, NK_PANEL) * 9 / 128;
+    return suits && cycles * 1.35 < direct && !has_weight_zeros(s->call) &&
+           nk_largest_raw_sum(s->call) < 1 << 25;
+}
+
+static void select_winograd(NkSelection *s) {
+    enum { TILES = 28 };
+    const NkAxis *out = s->call->axes[0], *filter = s->call->axes[2];
+    const ptrdiff_t depth = 2 * nk_round_up(filter[2].size, 4),
+                    columns = nk_round_up(filter[3].size, NK_PAIR_COLUMNS);
+    const ptrdiff_t across = nk_even_block(nk_div_up(out[NK_WIDTH].size, 4), TILES),
+                    down = TILES / across;
+    const ptrdiff_t products =
+        36 * (down * across * NK_PAIR_COLUMNS + NK_PANEL) * (ptrdiff_t)sizeof(int32_t);
+    s->plan.kernel = NK_KERNEL_byte_winograd;
+    s->plan.block[0] = (int32_t)down, s->plan.block[1] = (int32_t)across;
+    s->plan.worker_scratch =
+        36 * nk_point_bytes(down * across, depth) +
+        nk_max(products, nk_staged_bytes(s->call, filter[2].size, 4 * down, 4 * across));
+    s->packed_floats = columns * (nk_packed_rows(s->plan.form) + 9 * depth);
+    s->plan.cost = (float)(4 + depth / 3) / (float)nk_target_lanes(s->target);
 }
 
 void nk_select_byte_conv(NkSelection *s) {
     s->plan.form = kind_of(s->call) |
                    (s->target->instruction_sets >> NK_ISA_neon & 1 ? NK_FORM_SIGNED : 0) |
                    (s->constant_zero ? 0 : NK_FORM_LATE_ZERO);
-    (is_depthwise(s->call) ? select_depthwise : select_product)(s);
+    (is_depthwise(s->call) ? select_depthwise
+     : suits_winograd(s)   ? select_winograd
+                           : select_product)(s);
 }

@@ -17,6 +17,7 @@ static int64_t row_bytes(const NkLayer *layer, int operand, const NkAxis *geomet
 
 static int32_t step_of(const NkLayer *layer, const NkAxis *geometry) {
     if (layer->plan.kernel == NK_KERNEL_winograd) return layer->plan.factor;
+    if (layer->plan.kernel == NK_KERNEL_byte_winograd) return MOST_STEP_ROWS;
     if (layer->plan.kernel == NK_KERNEL_toom_cook && layer->attributes.window.size[0] > 3)
         return MOST_STEP_ROWS;
     int64_t row =

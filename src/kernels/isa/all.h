@@ -14,6 +14,7 @@
 #include "kernels/byte_pool.h"
 #include "kernels/byte_round.h"
 #include "kernels/byte_softmax.h"
+#include "kernels/byte_winograd.h"
 #include "kernels/cast.h"
 #include "kernels/conv.h"
 #include "kernels/copy.h"

@@ -150,6 +150,15 @@ NK_INLINE vi vi_dot(vi sum, vi a, vi b, const bool extended) {
     return (vi)((vu)sum + (vu)even + (vu)odd);
 }
 
+#define NK_MULTIPLIES_PAIRS 1
+NK_INLINE vi vi_dot_pairs(vi sum, vi a, vi b, const bool extended) {
+    if (!extended) return (vi)((vu)sum + (vu)_mm256_madd_epi16((__m256i)a, (__m256i)b));
+#ifdef NK_HAS_DOTS
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+#endif
+    return sum;
+}
+
 NK_INLINE vi vi_widen(const uint8_t *p) {
     return (vi)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)p));
 }

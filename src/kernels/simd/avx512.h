@@ -162,6 +162,13 @@ NK_INLINE vi vi_dot(vi sum, vi a, vi b, const bool extended) {
     return (vi)((vu)sum + (vu)even + (vu)odd);
 }
 
+#define NK_MULTIPLIES_PAIRS 1
+NK_INLINE vi vi_dot_pairs(vi sum, vi a, vi b, const bool extended) {
+    if (!extended) return (vi)((vu)sum + (vu)_mm512_madd_epi16((__m512i)a, (__m512i)b));
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
 NK_INLINE vi vi_widen(const uint8_t *p) {
     return (vi)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)p));
 }
