@@ -85,12 +85,18 @@ NK_INLINE void nk_depthwise_pixels(const NkDepthwiseRow *row, ptrdiff_t x, const
     ptrdiff_t first = nk_min(nk_max(-start, 0), span),
               last = nk_max(nk_min(row->in_width - start, span), first);
     int pixels = (int)nk_min(row->out_width - x, count);
-    if (width && last - first == span && pixels == count)
-        for (; c + NK_LANES <= row->channels.end; c += NK_LANES)
-            nk_depthwise_tile(row, x, c, count, UINT64_MAX, NK_LANES, width, stride, count);
+    const uint64_t inside = ((uint64_t)1 << last) - ((uint64_t)1 << first);
+    // The usual padding reaches no further than this, so the columns between need no test.
+    const uint64_t middle = ((uint64_t)1 << (span - width / 2)) - ((uint64_t)1 << width / 2);
+    const bool masks_are_free = NK_LANES == NK_PANEL;
+    if (width && (inside & middle) == middle && pixels == count)
+        for (; c + (masks_are_free ? 1 : NK_LANES) <= row->channels.end; c += NK_LANES)
+            nk_depthwise_tile(row, x, c, count, inside | middle,
+                              masks_are_free ? nk_lanes(row->channels.end - c) : NK_LANES, width,
+                              stride, count);
     for (; c < row->channels.end; c += NK_LANES)
-        nk_depthwise_tile(row, x, c, pixels, ((uint64_t)1 << last) - ((uint64_t)1 << first),
-                          nk_lanes(row->channels.end - c), width, stride, count);
+        nk_depthwise_tile(row, x, c, pixels, inside, nk_lanes(row->channels.end - c), width, stride,
+                          count);
 }
 
 /* Eight sums only just hide the latency of a multiply-add, so take more where registers allow. */
