@@ -55,17 +55,20 @@ NK_INLINE void nk_dot_tile(const NkProduct *p, ptrdiff_t first, const int pixels
                 nk_dot_step(sums, a, start + k, b + k, depth, (int)(run - k), pixels, outputs);
         }
     float results[NK_PANEL];
+    const bool adjacent = p->c_stride == outputs && first + pixels <= p->rows;
     NK_UNROLL
     for (int i = 0; i < pixels * outputs; i += NK_LANES)
-        vf_store(results + i, vf_clamp(vf_add(nk_totals(sums + i), vf_load(p->initial + i)),
-                                       vf_set(p->low), vf_set(p->high)));
-    for (ptrdiff_t i = 0; i < nk_min(pixels, p->rows - first); i++)
+        vf_store_n((adjacent ? p->c + first * outputs : results) + i,
+                   vf_clamp(vf_add(nk_totals(sums + i), vf_load(p->initial + i)), vf_set(p->low),
+                            vf_set(p->high)),
+                   nk_lanes(pixels * outputs - i));
+    for (ptrdiff_t i = 0; !adjacent && i < nk_min(pixels, p->rows - first); i++)
         memcpy(p->c + (first + i) * p->c_stride, results + i * outputs,
                sizeof(float) * (size_t)outputs);
 }
 
 NK_INLINE void nk_dot_row(const NkProduct *p, const int outputs) {
-    const int pixels = outputs == 1 ? NK_DOT_PIXELS : NK_DOT_PIXELS / 2;
+    const int pixels = outputs <= NK_REGISTERS / 16 ? NK_DOT_PIXELS : NK_DOT_PIXELS / 2;
     for (ptrdiff_t first = 0; first < p->rows; first += pixels)
         nk_dot_tile(p, first, pixels, outputs);
 }
