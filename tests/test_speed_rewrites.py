@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+import nnkiln
 import tools
 from graphs import Graph, assert_close
 from test_passes import operators
@@ -157,3 +158,67 @@ def test_comparisons_and_casts_of_tensors_that_die():
     a, b = (g.MatMul(g.input(40, 9), g.normal(9, 70)) for _ in range(2))
     g.output(g.Not(g.Less(a, b)), g.Neg(g.Cast(g.MatMul(g.input(40, 9), g.normal(9, 70)), to=6)))
     g.check()
+
+
+@pytest.mark.parametrize(
+    ("pool", "size", "attributes", "reductions"),
+    [
+        ("AveragePool", (5, 7), {"kernel_shape": [5, 7]}, 1),
+        ("AveragePool", (33, 35), {"kernel_shape": [33, 35]}, 2),
+        ("AveragePool", (5, 7), {"kernel_shape": [5, 6], "strides": [2, 2]}, 0),
+        (
+            "AveragePool",
+            (5, 7),
+            {"kernel_shape": [5, 7], "strides": [2, 2], "pads": [1, 0, 0, 0]},
+            0,
+        ),
+        ("MaxPool", (5, 7), {"kernel_shape": [5, 7]}, 0),
+    ],
+)
+def test_a_pool_of_the_whole_image_is_a_mean(pool, size, attributes, reductions):
+    g = Graph()
+    g.output(getattr(g, pool)(g.input(2, 19, *size), **attributes))
+    assert operators(g).count("reduce") == reductions
+
+
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("other", [(5, 7), (1, 1)])
+def test_a_sum_is_not_written_for_its_mean(other, shared):
+    g = Graph()
+    total = g.Add(*(g.Conv(g.input(1, 4, *size), g.normal(8, 4, 1, 1)) for size in [(5, 7), other]))
+    g.output(g.AveragePool(total, kernel_shape=[5, 7]), *[total] * shared)
+    assert operators(g).count("reduce") == 2 - shared
+
+
+@pytest.mark.parametrize("width", [3, 21])
+@pytest.mark.parametrize(
+    ("filter", "attributes", "layers"),
+    [
+        ((1, 2, 2), {"strides": [2, 2]}, 2),
+        ((5, 4, 3), {"strides": [2, 3], "pads": [1, 0, 1, 0]}, 2),
+        ((16, 2, 2), {"strides": [2, 2]}, 4),
+        ((1, 2, 3), {"strides": [2, 2]}, 4),
+        ((1, 2, 2), {"strides": [2, 2], "pads": [0, 1, 0, 0]}, 4),
+        ((1, 2, 2), {"strides": [2, 2], "output_padding": [0, 1]}, 4),
+        ((1, 2, 2), {"strides": [2, 2], "dilations": [1, 2]}, 4),
+        ((1, 2, 2), {"strides": [2, 2], "group": 2}, 4),
+    ],
+)
+def test_phases_that_tile_the_width_join(filter, attributes, layers, width):
+    g = Graph()
+    bias = g.normal(filter[0] * attributes.get("group", 1))
+    g.output(g.ConvTranspose(g.input(2, 18, 4, width), g.normal(18, *filter), bias, **attributes))
+    assert g.check().instructions().count("conv") == layers
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "last", "narrows"),
+    [(1, 500, 0.5, True), (1, 500, 0.1, False), (2, 500, 0.5, False), (1, 50, 0.5, False)],
+)
+def test_streamed_weights_narrow_if_nothing_is_lost(rows, columns, last, narrows, tmp_path):
+    g = Graph()
+    weights = np.float32(np.float16(g.normal(300, columns, scale=0.05)))
+    weights[-1, -1] = last
+    g.output(g.MatMul(g.input(rows, 300), weights))
+    nnkiln.compile(g.check().bytes(), tmp_path / "m.nnk")
+    assert ((tmp_path / "m.nnk").stat().st_size < weights.nbytes) == narrows

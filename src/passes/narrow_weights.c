@@ -77,6 +77,28 @@ static NkNode *narrow(NkGraph *g, NkNode *node, void *state) {
     return nk_cast(g, nk_finish(g, layer), NK_F32);
 }
 
+/* Whether each weight is used once, comes from beyond the cache, and is a float16 in all but type.
+ */
+static bool streams_halves(const NkNode *layer) {
+    if (layer->op != NK_OP_conv && layer->op != NK_OP_matmul) return false;
+    const NkNode *weights = layer->inputs[1];
+    const size_t count = weights->data.size / sizeof(float);
+    bool exact = nk_is_constant(weights) && weights->element == NK_F32 &&
+                 count >= NK_BEYOND_CACHE &&
+                 nk_dim_equal(nk_elements(&layer->shape), nk_size(layer, -1));
+    const float *values = (const float *)weights->data.data;
+    for (size_t i = 0; exact && i < count; i++)
+        exact = nk_from_f16(nk_to_f16(values[i])) == values[i];
+    return exact;
+}
+
+static NkNode *narrow_exactly(NkGraph *g, NkNode *node, void *state) {
+    return streams_halves(node) ? narrow(g, node, state) : NULL;
+}
+
+/* Models often store float16 and compute in float32. This changes no result. */
+void nk_narrow_exactly(NkGraph *g) { nk_rewrite(g, narrow_exactly, &(Narrowing){0}); }
+
 void nk_narrow_weights(NkGraph *g, NkElement half) {
     nk_rewrite(g, narrow, &(Narrowing){.allows_bf16 = half == NK_BF16});
 }
