@@ -29,6 +29,8 @@ void nk_recognize_lookups(NkGraph *g);
 void nk_fold_padding(NkGraph *g);
 void nk_fold_affine(NkGraph *g);
 void nk_recognize_attention(NkGraph *g);
+void nk_recognize_means(NkGraph *g);
+void nk_join_phases(NkGraph *g);
 void nk_gate_weights(NkGraph *g);
 void nk_crop_filters(NkGraph *g);
 void nk_split_dilation(NkGraph *g);
@@ -39,6 +41,7 @@ void nk_use_planes(NkGraph *g);
 void nk_fuse_comparisons(NkGraph *g);
 void nk_fuse_elementwise(NkGraph *g);
 void nk_narrow_weights(NkGraph *g, NkElement half);
+void nk_narrow_exactly(NkGraph *g);
 
 static inline bool nk_is_map(const NkNode *node, NkFunction function) {
     return node->op == NK_OP_map && node->function == function;

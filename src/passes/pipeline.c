@@ -57,6 +57,8 @@ void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
         if (has_byte_layers(g)) optimize_bytes(g, options);
         nk_simplify(g, options);
         RUN(nk_recognize_attention);
+        RUN(nk_recognize_means);
+        RUN(nk_join_phases);
         RUN(nk_crop_filters);
         RUN(nk_split_dilation);
         RUN(nk_mix_before_resizing);
@@ -71,4 +73,6 @@ void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
     }
     if (options->precision >= NNKILN_PRECISION_BF16)
         nk_narrow_weights(g, options->precision == NNKILN_PRECISION_F16 ? NK_F16 : NK_BF16);
+    else if (!options->unoptimized)
+        RUN(nk_narrow_exactly);
 }
