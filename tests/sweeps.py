@@ -94,6 +94,22 @@ def conv(g):
 
 
 @family
+def slopes(g):
+    """Tiles apply PRELU slopes that hold for a row. The others are left to an expression."""
+    height, width = 3, 11
+    for outputs in 16, 21, 48, 70:
+        for varying in (1, 1), (height, 1), (1, width), (height, width):
+            x = image(g, 6, height, width, batch=2)
+            y = g.Conv(x, g.normal(outputs, 6, 1, 1), g.normal(outputs))
+            y = g.Transpose(y, perm=[0, 2, 3, 1])
+            if pick(g, False, True):
+                y = g.Add(y, g.input(2, height, width, outputs))
+            g.output(g.PRelu(y, g.normal(*varying, outputs)))
+    grouped = g.Conv(image(g, 8, height, width), g.normal(40, 4, 3, 3), group=2, strides=[2, 2])
+    g.output(g.PRelu(grouped, g.normal(40, 1, 1)))
+
+
+@family
 def winograd(g):
     for size in itertools.product([1, 4, 7, 8, 14], [3, 8, 13, 30]):
         add_conv(g, pick(g, 16, 24, 35, 64), pick(g, 9, 16, 33, 64, 100, 150), (3, 3), size)

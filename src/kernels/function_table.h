@@ -31,7 +31,7 @@
     ANY(LESS_EQUAL, 2, vf_select(vf_less(a, b), vf_set(1), vf_truth(vf_equal(a, b))), a <= b, \
         !nk_below(b, a, is_signed)) \
     ANY(SELECT, 3, vf_select(vf_equal(a, vf_set(0)), c, b), a != 0 ? b : c, a ? b : c) \
-    ANY(LEAKY, 2, vf_select(vf_less(a, vf_set(0)), vf_mul(a, b), a), a < 0 ? a * b : a, \
+    ANY(LEAKY, 2, vf_leaky(a, b), a < 0 ? a * b : a, \
         nk_below(a, 0, is_signed) ? a * b : a) \
     ANY(FLOOR, 1, vf_floor(a), floor(a), a) \
     ANY(CEIL, 1, vf_neg(vf_floor(vf_neg(a))), ceil(a), a) \

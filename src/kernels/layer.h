@@ -39,8 +39,8 @@ typedef struct NkPlan {
     int32_t form;     /* flags, for byte kernels */
     int32_t prepacked;
     int32_t weights, biases; /* the panels' element type, and the floats that come before them */
-    /* The epilogue is either an expression, or an optional residual and then a clamp. */
-    int32_t expression, residual;
+    /* The epilogue is either an expression, or an optional residual and then a clamp or slopes. */
+    int32_t expression, residual, slopes;
     float low, high;
     float cost; /* cycles for each output element */
     ptrdiff_t shared_scratch, worker_scratch;

@@ -133,7 +133,7 @@ NK_INLINE NkProduct nk_product(const float *a, NkAxis rows, NkAxis depth, float 
     p.depth[0] = p.depth[1] = (NkAxis){1, 0}, p.depth[2] = depth;
     p.weights = NK_F32, p.rounded.size = 0;
     p.c = c, p.c_stride = c_stride;
-    p.initial = p.residual = NULL, p.initial_stride = 0;
+    p.initial = p.residual = p.slopes = NULL, p.initial_stride = 0;
     p.low = -INFINITY, p.high = INFINITY, p.plane = NULL;
     return p;
 }
@@ -162,6 +162,7 @@ NK_INLINE void nk_product_finishes(NkProduct *p, const NkCall *call, const NkPla
         p->residual_stride = plane->stride[plan->residual];
         p->residual = plane->data[plan->residual] + row * p->residual_stride + column;
     }
+    if (plan->slopes) p->slopes = plane->data[plan->slopes] + column;
     p->call = call, p->plane = plan->expression ? plane : NULL;
     p->first_row = row, p->first_column = column;
 }

@@ -148,11 +148,27 @@ static bool is_result(const NkStep *step) {
     return step->function == NK_FN_LOAD && !step->arguments[0];
 }
 
-/* Matches clamp(result + residual), either part optional, which tiles apply in registers. */
-static bool match_simple_epilogue(NkExpression expression, bool residual_allowed, NkPlan *plan) {
+/* The operand of a direct convolution's PRELU, if its slopes are the same for a whole row. */
+static int slopes_of(const NkSelection *s, const NkStep *step) {
+    if (step->function != NK_FN_LEAKY || s->plan.kernel != NK_KERNEL_conv || s->plan.factor != 1)
+        return 0;
+    const NkStep *slope = &s->call->layer->expression.steps[step->arguments[1]];
+    bool loads = slope->function == NK_FN_LOAD && !is_result(slope);
+    return loads && !s->dynamic && !nk_inner(s->call, slope->arguments[0], 1).stride
+               ? slope->arguments[0]
+               : 0;
+}
+
+/* Matches clamp(result + residual), either part optional, which tiles apply in registers. Slopes
+ * may take the place of the clamp. */
+static bool match_simple_epilogue(NkSelection *s, bool residual_allowed) {
+    NkExpression expression = s->call->layer->expression;
     const NkStep *steps = expression.steps, *step = &steps[expression.count - 1];
-    NkPlan matched = *plan;
-    if (step->function == NK_FN_CLAMP) {
+    NkPlan *plan = &s->plan, matched = *plan;
+    matched.slopes = slopes_of(s, step);
+    if (matched.slopes) {
+        step = &steps[step->arguments[0]];
+    } else if (step->function == NK_FN_CLAMP) {
         const NkStep *low = &steps[step->arguments[1]], *high = &steps[step->arguments[2]];
         if (low->function != NK_FN_CONSTANT || high->function != NK_FN_CONSTANT) return false;
         matched.low = low->value, matched.high = high->value;
@@ -179,7 +195,7 @@ static void select_epilogue(NkSelection *s) {
     if ((multiplies || plan->kernel == NK_KERNEL_depthwise || plan->kernel == NK_KERNEL_conv ||
          plan->kernel == NK_KERNEL_dots ||
          (plan->kernel == NK_KERNEL_slide_planes && s->packed_floats)) &&
-        match_simple_epilogue(expression, multiplies, plan))
+        match_simple_epilogue(s, multiplies))
         return;
     plan->expression = 1;
     for (int i = 0; i < expression.count; i++)

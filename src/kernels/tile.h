@@ -34,6 +34,7 @@ typedef struct NkProduct {
     const float *initial, *residual;
     ptrdiff_t initial_stride, residual_stride;
     float low, high;
+    const float *slopes; /* for each column, what negative results are multiplied by */
     /* An expression to run on each finished block, whose column 0 is `first_column` there. */
     const NkCall *call;
     const NkPlane *plane;
@@ -72,6 +73,16 @@ NK_INLINE void nk_tile_add(vf *sums, const float *from, ptrdiff_t stride, int la
             sums[r * vectors + v] = first ? x : vf_add(sums[r * vectors + v], x);
         }
         from += stride;
+    }
+}
+
+NK_INLINE void nk_tile_leak(vf *sums, const float *slopes, int lanes, const int rows,
+                            const int vectors) {
+    NK_UNROLL
+    for (int v = 0; v < vectors; v++) {
+        vf slope = vf_load_n(slopes + v * NK_LANES, v == vectors - 1 ? lanes : NK_LANES);
+        NK_UNROLL
+        for (int i = v; i < rows * vectors; i += vectors) sums[i] = vf_leaky(sums[i], slope);
     }
 }
 
@@ -168,6 +179,7 @@ NK_INLINE void nk_tile(const NkProduct *p, NkStrip *strip, const int rows, const
         nk_tile_add(sums, p->residual + row * p->residual_stride + column, p->residual_stride,
                     lanes, rows, vectors, false);
     nk_clamp_all(sums, rows * vectors, p->low, p->high);
+    if (p->slopes) nk_tile_leak(sums, p->slopes + column, lanes, rows, vectors);
     float *c = p->c + row * stride + column;
     NK_UNROLL
     for (int r = 0; r < rows; r++, c += stride) {

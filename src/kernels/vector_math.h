@@ -139,6 +139,10 @@ NK_INLINE vf vf_gelu_tanh(vf x) {
     return vf_gate(x, vf_mul(x, vf_fma(vf_mul(x, x), vf_set(-0.102943240f), vf_set(-2.30220820f))));
 }
 
+NK_INLINE vf vf_leaky(vf x, vf slope) {
+    return vf_select(vf_less(x, vf_set(0)), vf_mul(x, slope), x);
+}
+
 NK_INLINE vf vf_hard_swish(vf x) {
     return vf_mul(x, vf_clamp(vf_fma(x, vf_set(1.0f / 6), vf_set(0.5f)), vf_set(0), vf_set(1)));
 }

@@ -67,17 +67,17 @@ static void print_layer(const NkEmitter *e, NkText *text, int index, int first_o
     nk_print(text, "    /* \"%s\" */\n    {nk_operands + %d, %d, %d, %d, %td,\n",
              nk_c_comment(e->context, e->executable->facts[index].instruction->name), first_operand,
              layer->operand_count, layer->first_extra, layer->scratch_place, layer->packed_offset);
-    nk_print(
-        text,
-        "     .plan = {NK_KERNEL_%s, {%d, %d}, %d, %d, %d, %d, %d, %d, %d, %s, %s, %s, %td, %td, "
-        "{%td, %td}, {%d, %d, "
-        "%td, %td, %td}}",
-        nk_kernel_name(plan->kernel), plan->block[0], plan->block[1], plan->factor, plan->form,
-        plan->prepacked, plan->weights, plan->biases, e->expression_ids[index], plan->residual,
-        nk_c_float(e->context, plan->low), nk_c_float(e->context, plan->high),
-        nk_c_float(e->context, plan->cost), plan->shared_scratch, plan->worker_scratch,
-        plan->rounded.size, plan->rounded.stride, plan->link.followers, plan->link.step,
-        plan->link.ring, plan->link.ring_offset, plan->link.scratch);
+    nk_print(text,
+             "     .plan = {NK_KERNEL_%s, {%d, %d}, %d, %d, %d, %d, %d, %d, %d, %d, %s, %s, %s, "
+             "%td, %td, "
+             "{%td, %td}, {%d, %d, "
+             "%td, %td, %td}}",
+             nk_kernel_name(plan->kernel), plan->block[0], plan->block[1], plan->factor, plan->form,
+             plan->prepacked, plan->weights, plan->biases, e->expression_ids[index], plan->residual,
+             plan->slopes, nk_c_float(e->context, plan->low), nk_c_float(e->context, plan->high),
+             nk_c_float(e->context, plan->cost), plan->shared_scratch, plan->worker_scratch,
+             plan->rounded.size, plan->rounded.stride, plan->link.followers, plan->link.step,
+             plan->link.ring, plan->link.ring_offset, plan->link.scratch);
     print_attributes(e, text, e->executable->facts[index].instruction);
     nk_print(text, "},\n");
 }
