@@ -6,6 +6,7 @@
 #include "kernels/byte_patches.h"
 #include "kernels/byte_sink.h"
 #include "kernels/byte_tile.h"
+#include "kernels/byte_vector.h"
 
 enum { NK_MOST_BYTE_ROWS = NK_LANES > 1 ? 1008 : 24, NK_SHORT_DEPTH = 512 };
 
@@ -78,23 +79,16 @@ static void nk_multiply_and_drain(NkByteProduct *p, NkSpan pixels, NkSpan channe
     }
 }
 
-/* The panel of ones follows the packed columns, and has no bias. */
-NK_INLINE void nk_start_strip(NkByteStrip *strip, const NkSink *sink, const int8_t *panels,
-                              ptrdiff_t column, int vectors) {
-    strip->b = panels + (size_t)column / NK_PANEL * (size_t)strip->panel_bytes +
-               (size_t)column % NK_PANEL * 4;
+/* Multiplies the block by a strip of packed columns. No channels stand for the panel of ones. */
+static void nk_multiply_bytes(NkByteProduct *p, NkSpan channels, ptrdiff_t column, int vectors) {
+    NkByteStrip *strip = &p->strip;
+    NkSpan pixels = p->pixels;
+    strip->a = p->a, strip->left_in_line = p->left_in_line;
+    strip->b = nk_column_weights(p->panels, strip->panel_bytes, column);
     strip->ahead = nk_div_up((ptrdiff_t)vectors * NK_LANES, NK_PANEL) * strip->panel_bytes;
     strip->last_ahead = strip->ahead + (NK_LANES == NK_PANEL ? 3 : 0) * strip->panel_bytes;
     for (int v = 0; v < vectors; v++)
-        strip->bias[v] =
-            column < sink->packed_row ? nk_first_sums(sink, column + v * NK_LANES) : vi_set(0);
-}
-
-/* Multiplies the block by a strip of packed columns. No channels stand for the panel of ones. */
-static void nk_multiply_bytes(NkByteProduct *p, NkSpan channels, ptrdiff_t column, int vectors) {
-    NkSpan pixels = p->pixels;
-    p->strip.a = p->a, p->strip.left_in_line = p->left_in_line;
-    nk_start_strip(&p->strip, &p->sink, p->panels, column, vectors);
+        strip->bias[v] = channels.end ? nk_first_sums(&p->sink, column + v * NK_LANES) : vi_set(0);
     if (p->scales_in_tiles && nk_length(pixels) >= NK_BYTE_TILE_ROWS)
         pixels = nk_multiply_and_scale(p, channels, column, vectors);
     if (nk_length(pixels)) nk_multiply_and_drain(p, pixels, channels, column, vectors);
@@ -193,32 +187,8 @@ static void nk_byte_conv_band(const NkCall *call, const NkBand *band) {
     nk_byte_conv_pixels(call, band, (NkSpan){0, band->out.width});
 }
 
-/* Small dense layers would spend most of their time on the steps above. */
-NK_INLINE void nk_multiply_vector(const NkCall *call, const NkWorker *worker) {
-    const NkBand band = nk_only_row(call, worker);
-    const NkSpan channels = nk_share(worker, band.channels.end, NK_PANEL);
-    const NkDots dots = nk_cpu_has_dots() ? NK_DOTS_EXTENDED : NK_DOTS_BASE;
-    NkSink sink = nk_sink(call, &band, nk_round_up(band.channels.end, NK_PANEL));
-    const int8_t *panels = nk_packed_weights(&sink);
-    NkByteStrip strip;
-    vi sums[4];
-    sink.out = band.out.data;
-    strip.a = band.in.data, strip.a_stride = 0, strip.left_in_line = PTRDIFF_MAX;
-    strip.run = band.in.channels, strip.runs = 1, strip.runs_across = 0,
-    strip.panel_bytes = strip.run * NK_PANEL;
-    for (NkSpan part = {0, channels.begin}; part.end < channels.end;) {
-        part = (NkSpan){part.end, nk_min(part.end + NK_BYTES, channels.end)};
-        const int vectors = (int)nk_div_up(nk_length(part), NK_LANES);
-        strip.sums = sums;
-        nk_start_strip(&strip, &sink, panels, part.begin, vectors);
-        nk_byte_tiles_of(dots, vectors)[0](&strip, 1);
-        sink.drains[vectors - 1](&sink, sums, (NkSpan){0, 1}, part, part.begin);
-    }
-    if (nk_length(channels)) nk_finish_block(call, &band, 0, (NkSpan){0, 1}, channels);
-}
-
 static NkOutcome nk_run_byte_conv(const NkCall *call, const NkWorker *worker) {
-    if (call->layer->plan.form & NK_FORM_VECTOR && !worker->band)
+    if (call->layer->plan.form & NK_FORM_DENSE && nk_count(call->axes[0], 3) == 1 && !worker->band)
         return nk_multiply_vector(call, worker), NK_DONE;
     const ptrdiff_t unit = worker->count > 1 ? nk_weights_to_share(call, worker) : 0;
     if (nk_count(call->axes[0], 2) > 1 || unit || worker->band)

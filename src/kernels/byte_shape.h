@@ -29,7 +29,7 @@ enum {
     NK_FORM_PLANAR = 16,    /* up to four planes become pixels of four bytes */
     NK_FORM_LATE_ZERO = 32, /* the input's zero is no constant, so the bias lacks its share */
     NK_FORM_ROW_SUMS = 64,  /* the weights have zeros, which multiply the sum of each patch */
-    NK_FORM_VECTOR = 128,   /* one pixel, which is its own patch */
+    NK_FORM_DENSE = 128     /* a patch is one whole pixel */
 };
 
 /* A depthwise quad holds three rows of the window, and one more for the next row of output. */

@@ -39,6 +39,11 @@ NK_INLINE const int8_t *nk_packed_weights(const NkSink *sink) {
                             nk_packed_rows(sink->call->layer->plan.form) * sink->packed_row);
 }
 
+NK_INLINE const int8_t *nk_column_weights(const int8_t *panels, ptrdiff_t panel_bytes,
+                                          ptrdiff_t column) {
+    return panels + (size_t)column / NK_PANEL * (size_t)panel_bytes + (size_t)column % NK_PANEL * 4;
+}
+
 NK_INLINE NkScaler nk_scaler_at(const NkSink *sink, ptrdiff_t column) {
     return nk_scaler(nk_packed_at(sink, NK_ROW_MULTIPLIER, column),
                      nk_packed_at(sink, NK_ROW_SHIFT, column));

@@ -108,8 +108,8 @@ static void nk_multiply_points(const NkByteTiling *t, const NkSink *sink, ptrdif
                          .runs = 1,
                          .panel_bytes = panel,
                          .last_ahead = 7 * panel};
-    strip.b = nk_packed_weights(sink) + (column - in_block) * 36 * t->depth +
-              in_block / NK_PANEL * panel + in_block % NK_PANEL * 4;
+    strip.b = nk_column_weights(nk_packed_weights(sink) + (column - in_block) * 36 * t->depth,
+                                panel, in_block);
     for (ptrdiff_t point = 0; point < 36; point++, strip.b += 4 * panel) {
         strip.a = t->spread + point * nk_point_bytes(count, t->depth), strip.ahead = 4 * panel;
         strip.sums = t->products + point * (count * NK_PAIR_VECTORS + 1);

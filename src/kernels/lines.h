@@ -41,10 +41,11 @@ NK_INLINE vf nk_identity(const NkReduction kind) {
                                                                 : 0.0f);
 }
 
+/* `a` is the total so far. As the second argument of a maximum, it need not wait for a test. */
 NK_INLINE vf nk_combine(const NkReduction kind, vf a, vf b) {
     if (kind == NK_ROUGH_MAX) return vf_at_least(a, b);
-    if (kind == NK_REDUCE_MAX) return vf_max(a, b);
-    if (kind == NK_REDUCE_MIN) return vf_min(a, b);
+    if (kind == NK_REDUCE_MAX) return vf_max(b, a);
+    if (kind == NK_REDUCE_MIN) return vf_min(b, a);
     return kind == NK_REDUCE_PRODUCT ? vf_mul(a, b) : vf_add(a, b);
 }
 

@@ -67,6 +67,7 @@ static ptrdiff_t nk_map_chunks(const NkCall *call, NkChunks chunks) {
     if (element != nk_element(call, 0)) return nk_compare_chunks(function, element, chunks);
     if (element == NK_I32) NK_ARITHMETIC(int32_t)
     if (element == NK_I64) NK_ARITHMETIC(int64_t)
+    if (element == NK_U8 || (element == NK_BOOL && function >= NK_FN_AND)) NK_ARITHMETIC(uint8_t)
     return 0;
 }
 

@@ -52,10 +52,13 @@ static void select_depthwise(NkSelection *s) {
     s->plan.cost = (float)(5 + quads) / 2 / (float)nk_target_lanes(s->target);
 }
 
-static bool may_need_staging(const NkSelection *s, const NkByteShape *shape) {
+static bool has_padding(const NkSelection *s) {
     const NkWindow *w = &s->call->layer->attributes.window;
-    return w->padding || w->before[0] > 0 || w->before[1] > 0 || w->after[0] > 0 ||
-           w->after[1] > 0 || s->ring_input || s->plan.form & NK_FORM_PLANAR || shape->taps > 1 ||
+    return w->padding || w->before[0] || w->before[1] || w->after[0] > 0 || w->after[1] > 0;
+}
+
+static bool may_need_staging(const NkSelection *s, const NkByteShape *shape) {
+    return has_padding(s) || s->ring_input || s->plan.form & NK_FORM_PLANAR || shape->taps > 1 ||
            shape->inputs % 4 || !nk_sign_flip(s->call, 1) != !(s->plan.form & NK_FORM_SIGNED);
 }
 
@@ -94,11 +97,10 @@ static void select_product(NkSelection *s) {
     double pixels = (double)nk_max(nk_count(s->call->axes[0], 3), 1);
     s->plan.cost =
         (float)((2 + (double)shape.depth / 4 * (0.5 + 2 / pixels)) / nk_target_lanes(s->target));
-    if (may_need_staging(s, &shape))
-        plan_staging(s, &shape, weights);
-    else if (!s->dynamic && groups == 1 && nk_count(s->call->axes[1], 3) == 1 && pixels == 1 &&
-             shape.depth == inputs && !(s->plan.form & NK_FORM_ROW_SUMS))
-        s->plan.form |= NK_FORM_VECTOR;
+    if (may_need_staging(s, &shape)) plan_staging(s, &shape, weights);
+    if (groups == 1 && shape.depth == inputs && nk_count(s->call->axes[2], 2) == 1 &&
+        !has_padding(s) && !(s->plan.form & (NK_FORM_ROW_SUMS | NK_FORM_PLANAR)))
+        s->plan.form |= NK_FORM_DENSE;
 }
 
 /* Only x86 multiplies 16 bits at half the speed of 8. The weights grow eightfold, so the gain must

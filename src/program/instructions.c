@@ -9,16 +9,19 @@ enum { WINDOW_LIMIT = 1 << 24 };
 
 static const NkField none_fields[] = {{0}};
 
-#define WINDOW(type, prefix)                                                                       \
-    INTEGER(type, prefix size, 0, WINDOW_LIMIT), INTEGER(type, prefix stride, 1, WINDOW_LIMIT),    \
-        INTEGER(type, prefix dilation, 1, WINDOW_LIMIT),                                           \
-        INTEGER(type, prefix before, -WINDOW_LIMIT, WINDOW_LIMIT),                                 \
-        INTEGER(type, prefix after, -WINDOW_LIMIT, WINDOW_LIMIT),                                  \
-        INTEGER(type, prefix padding, 0, NK_PAD_SAME_LOWER),                                       \
-        INTEGER(type, prefix groups, 1, WINDOW_LIMIT),                                             \
-        INTEGER(type, prefix pooling, 0, NK_POOL_MEAN_WITH_PADDING)
+#define WINDOW(type, AT)                                                                           \
+    INTEGER(type, AT(size), 0, WINDOW_LIMIT), INTEGER(type, AT(stride), 1, WINDOW_LIMIT),          \
+        INTEGER(type, AT(dilation), 1, WINDOW_LIMIT),                                              \
+        INTEGER(type, AT(before), -WINDOW_LIMIT, WINDOW_LIMIT),                                    \
+        INTEGER(type, AT(after), -WINDOW_LIMIT, WINDOW_LIMIT),                                     \
+        INTEGER(type, AT(padding), 0, NK_PAD_SAME_LOWER),                                          \
+        INTEGER(type, AT(groups), 1, WINDOW_LIMIT),                                                \
+        INTEGER(type, AT(pooling), 0, NK_POOL_MEAN_WITH_PADDING)
+#define ITSELF(name) name
+#define IN_WINDOW(name) window.name
 
-static const NkField window_fields[] = {WINDOW(NkWindow, ), INTEGER(NkWindow, planar, 0, 1), {0}};
+static const NkField window_fields[] = {
+    WINDOW(NkWindow, ITSELF), INTEGER(NkWindow, planar, 0, 1), {0}};
 
 #define SCALING(prefix)                                                                            \
     INTEGER(NkByteLayer, prefix.method, 0, NK_SCALE_SHIFT),                                        \
@@ -33,9 +36,11 @@ static const NkField window_fields[] = {WINDOW(NkWindow, ), INTEGER(NkWindow, pl
         INTEGER(NkByteLayer, combination.shifts, -31, 0), SCALING(combination.scaling)
 
 static const NkField byte_conv_fields[] = {
-    WINDOW(NkByteLayer, window.), SCALING(scaling), COMBINATION, {0}};
-static const NkField byte_pool_fields[] = {
-    WINDOW(NkByteLayer, window.), SCALING(scaling), INTEGER(NkByteLayer, input_zero, 0, 255), {0}};
+    WINDOW(NkByteLayer, IN_WINDOW), SCALING(scaling), COMBINATION, {0}};
+static const NkField byte_pool_fields[] = {WINDOW(NkByteLayer, IN_WINDOW),
+                                           SCALING(scaling),
+                                           INTEGER(NkByteLayer, input_zero, 0, 255),
+                                           {0}};
 static const NkField byte_map_fields[] = {COMBINATION, {0}};
 static const NkField byte_round_fields[] = {INTEGER(NkByteLayer, ties_away, 0, 1), {0}};
 
