@@ -166,6 +166,7 @@ def elementwise(g):
         g.finish(g.Tanh(g.real(2, count)), 1)
         g.finish(g.real(count), 1.3)
         g.finish(g.input(count), 2)
+    g.finish(g.Transpose(g.real(3, 2, 58), perm=[0, 2, 1]))
     g.finish(g.Concat(g.real(3, 20), g.real(3, 70), axis=1))
 
 

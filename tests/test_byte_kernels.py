@@ -211,6 +211,16 @@ def test_a_huge_bias_does_not_wrap(bias):
     assert_within_a_step(g.run(), g.by_ort(), g.outputs)
 
 
+def test_dead_channels_keep_their_layer_in_integers(tmp_path):
+    g = Quantized()
+    w, scales = g.levels(I8, 64, 4), np.array([1e-3, 1, 1e-15, 1e-9], np.float32)
+    w[:, 1] = 0
+    y = g.MatMul(g.real(50, 64), g.DequantizeLinear(w, scales, axis=1))
+    g.finish(g.Relu(g.Add(y, [0.1, 0.123, 0.77, -3.0])), level=0)
+    assert kernels_of(g, tmp_path) == {"byte_conv": 1}
+    assert_within_a_step(g.run(), g.by_ort(), g.outputs)
+
+
 def test_a_bias_finer_than_the_sums_stays_in_float():
     g = Quantized()
     w = g.DequantizeLinear(g.levels(I8, 1, 16) // 100, np.float32(1))

@@ -61,7 +61,7 @@ typedef struct Bandwidth {
 } Bandwidth;
 
 typedef struct Limits {
-    double flops;
+    double flops, byte_ops;
     NK_LIST(Bandwidth) reads;
 } Limits;
 

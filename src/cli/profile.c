@@ -23,6 +23,7 @@ static void report_limits(const Arguments *arguments, const Limits *limits, cJSO
           *reads = cJSON_AddArrayToObject(entry, "reads");
     NkText text = nk_text(arguments->context);
     cJSON_AddNumberToObject(entry, "flops", limits->flops);
+    cJSON_AddNumberToObject(entry, "int8_ops", limits->byte_ops);
     for (const Bandwidth *read = limits->reads.items;
          read < limits->reads.items + limits->reads.count; read++) {
         cJSON *item = add_entry(reads);
@@ -32,7 +33,8 @@ static void report_limits(const Arguments *arguments, const Limits *limits, cJSO
                  read->bytes_per_second / 1e9, read->footprint / 1e6);
     }
     if (!arguments->json)
-        printf("limits   %.0f GFLOP/s; reads%s\n", limits->flops / 1e9, text.data);
+        printf("limits   %.0f GFLOP/s, %.0f in int8; reads%s\n", limits->flops / 1e9,
+               limits->byte_ops / 1e9, text.data);
 }
 
 /* A layer's time as a share of the total, and the share of it that each limit accounts for. */
@@ -50,7 +52,7 @@ static void print_layer(NkContext *context, const nnkiln_layer_profile *layer, S
     else
         printf("%10.2f %6.1f %17s %6.0f%%", layer->seconds * 1e6, 100 * shares.of_total, "",
                100 * shares.memory);
-    printf("  %-13s %-20s %s\n", layer->kernel,
+    printf("  %-14s %-20s %s\n", layer->kernel,
            nk_sizes_text(context, layer->output.shape, layer->output.rank),
            nk_printable(context, layer->name));
 }
@@ -83,16 +85,17 @@ void report_profile(const Arguments *arguments, const Session *session, cJSON *r
     report_limits(arguments, &limits, report);
     cJSON *array = cJSON_AddArrayToObject(report, "layers");
     if (!arguments->json)
-        printf("\n%10s %6s %8s %8s %7s  %-13s %-20s %s\n", "us", "%", "GFLOP/s", "compute",
+        printf("\n%10s %6s %8s %8s %7s  %-14s %-20s %s\n", "us", "%", "GFLOP/s", "compute",
                "memory", "kernel", "output", "layer");
     for (const nnkiln_layer_profile *layer = layers; layer < layers + count; layer++) {
         double moving = layer->weight_bytes / bandwidth_within(&limits, weights + tensors) +
                         layer->tensor_bytes / bandwidth_within(&limits, layer->tensor_bytes);
+        double peak = strncmp(layer->kernel, "byte_", 5) ? limits.flops : limits.byte_ops;
         Shares shares = {0};
         if (layer->seconds > 0)
-            shares = (Shares){layer->seconds / total,
-                              2 * layer->multiply_adds / limits.flops / layer->seconds,
-                              moving / layer->seconds};
+            shares =
+                (Shares){layer->seconds / total, 2 * layer->multiply_adds / peak / layer->seconds,
+                         moving / layer->seconds};
         add_layer(context, array, layer, shares);
         if (!arguments->json) print_layer(context, layer, shares);
     }

@@ -79,7 +79,8 @@ NK_INLINE vi nk_combine_levels(const NkCombiner *k, vi a, vi b, const bool multi
                                const int method, const bool plain) {
     if (multiplies && method == NK_SCALE_FLOAT) return nk_gained(k, a, nk_gain(k, b), plain);
     if (!plain) a ^= k->flips[0], b ^= k->flips[1];
-    if (multiplies) return nk_scale((a - k->zeros[0]) * (b - k->zeros[1]), &k->result, method, false);
+    if (multiplies)
+        return nk_scale((a - k->zeros[0]) * (b - k->zeros[1]), &k->result, method, false);
     if (method != NK_SCALE_FIXED) {
         vi sum = vi_add(vi_mul(a, k->terms[0].multiplier), vi_mul(b, k->terms[1].multiplier));
         return nk_scale(method == NK_SCALE_SHIFT ? sum : vi_add(sum, k->offset), &k->result, method,
@@ -127,12 +128,13 @@ NK_INLINE void nk_combine_with(NkByteRows r, const NkCombination *c, const bool 
 }
 
 /* `count` vectors that are `step` apart in the output and in the input. */
-NK_INLINE void nk_gate_vectors(const NkCombiner *k, const vf *gains, uint8_t *to, const uint8_t *from,
-                               ptrdiff_t count, ptrdiff_t step) {
+NK_INLINE void nk_gate_vectors(const NkCombiner *k, const vf *gains, uint8_t *to,
+                               const uint8_t *from, ptrdiff_t count, ptrdiff_t step) {
     for (; count; count--, to += step, from += step) {
         vi four[4];
         NK_UNROLL
-        for (int v = 0; v < 4; v++) four[v] = nk_gained(k, vi_widen(from + v * NK_LANES), gains[v], true);
+        for (int v = 0; v < 4; v++)
+            four[v] = nk_gained(k, vi_widen(from + v * NK_LANES), gains[v], true);
         vi_store(to, nk_narrow_sums(four, &k->narrowing, NK_SCALE_FLOAT, true));
     }
 }
@@ -142,10 +144,12 @@ NK_INLINE void nk_gate_vectors(const NkCombiner *k, const vf *gains, uint8_t *to
 NK_INLINE NkByteRows nk_gate_rows(NkByteRows r, const NkCombination *c) {
     enum { MOST_PERIOD = 2048, BLOCK_BYTES = 16 << 10 };
     const NkCombiner k = nk_combiner(c, r.flip, NK_SCALE_FLOAT);
-    const ptrdiff_t rows = NK_BYTES / nk_min(r.columns & -r.columns, NK_BYTES), period = rows * r.columns;
+    const ptrdiff_t rows = NK_BYTES / nk_min(r.columns & -r.columns, NK_BYTES),
+                    period = rows * r.columns;
     uint8_t gates[MOST_PERIOD];
     if (period > MOST_PERIOD || r.rows < 2 * rows) return r;
-    for (ptrdiff_t i = 0; i < rows; i++) nk_move_bytes(gates + i * r.columns, r.data[2], r.columns, vi_set(0));
+    for (ptrdiff_t i = 0; i < rows; i++)
+        nk_move_bytes(gates + i * r.columns, r.data[2], r.columns, vi_set(0));
     for (ptrdiff_t count; (count = nk_min(r.rows / rows, BLOCK_BYTES / period + 8));) {
         for (ptrdiff_t at = 0; at < period; at += NK_BYTES) {
             vf gains[4];
@@ -162,8 +166,9 @@ NK_SHARED void nk_combine_rows(const NkByteRows *rows, const NkCombination *c) {
     const NkByteRows r = nk_joined_rows(*rows, 3);
     const int method = c->scaling.method;
     const bool plain = nk_narrows_plainly(&c->scaling, r.flip[0] | r.flip[1] | r.flip[2]);
-    const bool gates = NK_LANES > 1 && plain && !r.stride[2] && !r.repeats && r.stride[0] == r.columns &&
-                       r.stride[1] == r.columns && fabsf(c->scaling.scale) <= 256;
+    const bool gates = NK_LANES > 1 && plain && !r.stride[2] && !r.repeats &&
+                       r.stride[0] == r.columns && r.stride[1] == r.columns &&
+                       fabsf(c->scaling.scale) <= 256;
     if (c->function == NK_FN_MUL && method == NK_SCALE_FIXED)
         nk_combine_with(r, c, true, NK_SCALE_FIXED, false);
     else if (c->function == NK_FN_MUL)

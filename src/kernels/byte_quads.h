@@ -18,8 +18,8 @@ typedef struct NkQuads {
 NK_INLINE vi nk_next_row_weights(vi weights) { return (vi)((vu)weights << 8); }
 
 /* Only the first `count` rows from `top` matter. */
-NK_INLINE NkStreams nk_rows_from(const NkImage *in, ptrdiff_t top, ptrdiff_t dilation, ptrdiff_t count,
-                                 ptrdiff_t offset, const uint8_t *padding) {
+NK_INLINE NkStreams nk_rows_from(const NkImage *in, ptrdiff_t top, ptrdiff_t dilation,
+                                 ptrdiff_t count, ptrdiff_t offset, const uint8_t *padding) {
     NkStreams rows;
     NK_UNROLL
     for (int j = 0; j < 4; j++, top += dilation) {
@@ -30,10 +30,13 @@ NK_INLINE NkStreams nk_rows_from(const NkImage *in, ptrdiff_t top, ptrdiff_t dil
     return rows;
 }
 
-NK_INLINE void nk_gather_quads_with(const NkCall *call, const NkImage in, const NkQuads q, const vi flip) {
+NK_INLINE void nk_gather_quads_with(const NkCall *call, const NkImage in, const NkQuads q,
+                                    const vi flip) {
     const NkWindow *window = &call->layer->attributes.window;
-    const ptrdiff_t first = nk_min(nk_max(q.columns.begin, 0), q.columns.end), channels = nk_length(q.channels),
-                    count = nk_max(nk_min(q.columns.end, in.width) - first, 0), dilation = window->dilation[0];
+    const ptrdiff_t first = nk_min(nk_max(q.columns.begin, 0), q.columns.end),
+                    channels = nk_length(q.channels),
+                    count = nk_max(nk_min(q.columns.end, in.width) - first, 0),
+                    dilation = window->dilation[0];
     const ptrdiff_t left = (first - q.columns.begin) * q.pixel, right = left + count * q.pixel;
     const bool is_dense = in.pixel == channels;
     const ptrdiff_t run = is_dense ? count * channels : channels;
@@ -41,11 +44,14 @@ NK_INLINE void nk_gather_quads_with(const NkCall *call, const NkImage in, const 
     uint8_t padding[NK_BYTES], *to = q.data;
     vi_store(padding, border);
     ptrdiff_t top = nk_window_input(call, 0, q.rows).begin;
-    for (ptrdiff_t y = q.rows.begin; y < q.rows.end; y += q.rows_per_line, top += q.rows_per_line * window->stride[0])
+    for (ptrdiff_t y = q.rows.begin; y < q.rows.end;
+         y += q.rows_per_line, top += q.rows_per_line * window->stride[0])
         for (ptrdiff_t tap = 0; tap < window->size[0]; tap += NK_QUAD_TAPS, to += q.layer) {
-            const ptrdiff_t needed = nk_min(window->size[0] - tap, NK_QUAD_TAPS) + nk_min(q.rows.end - y, q.rows_per_line) - 1;
-            const NkStreams rows = nk_rows_from(&in, top + tap * dilation, dilation, count ? needed : 0,
-                                                first * in.pixel + q.channels.begin, padding);
+            const ptrdiff_t needed = nk_min(window->size[0] - tap, NK_QUAD_TAPS) +
+                                     nk_min(q.rows.end - y, q.rows_per_line) - 1;
+            const NkStreams rows =
+                nk_rows_from(&in, top + tap * dilation, dilation, count ? needed : 0,
+                             first * in.pixel + q.channels.begin, padding);
             nk_fill_bytes(to, border ^ flip, left);
             uint8_t *quads = to + left;
             if (channels == NK_BYTES)
@@ -53,7 +59,8 @@ NK_INLINE void nk_gather_quads_with(const NkCall *call, const NkImage in, const 
                     nk_interleave_vector(quads, &rows, x * in.pixel, NK_BYTES, flip);
             else
                 for (ptrdiff_t x = 0; x < (is_dense ? 1 : count); x++, quads += q.pixel)
-                    nk_interleave_bytes(quads, &rows, (NkSpan){x * in.pixel, x * in.pixel + run}, flip);
+                    nk_interleave_bytes(quads, &rows, (NkSpan){x * in.pixel, x * in.pixel + run},
+                                        flip);
             nk_fill_bytes(to + right, border ^ flip, q.layer - right);
         }
 }

@@ -12,7 +12,8 @@ enum { NK_BYTE_COLUMNS = 3, NK_BYTE_ZERO, NK_BYTE_TABLE, NK_BYTE_OTHER };
 /* A multiplier is a mantissa, or the bits of a float. Packing adds the totals of the weights. */
 enum { NK_ROW_BIAS, NK_ROW_MULTIPLIER, NK_ROW_SHIFT, NK_ROW_WEIGHT_ZERO, NK_ROW_TOTAL };
 
-/* What a convolution's sums become: a name, the method of scaling, and whether it is plain. */
+/* What a convolution's sums become: a name, the method of scaling, and whether it is plain.
+ * A layer that combines its levels with others has the last kind as well. */
 #define NK_LEVEL_KINDS(X, ...)                                                                     \
     X(FLOAT, NK_SCALE_FLOAT, false, __VA_ARGS__)                                                   \
     X(PLAIN_FLOAT, NK_SCALE_FLOAT, true, __VA_ARGS__)                                              \
@@ -20,7 +21,7 @@ enum { NK_ROW_BIAS, NK_ROW_MULTIPLIER, NK_ROW_SHIFT, NK_ROW_WEIGHT_ZERO, NK_ROW_
     X(PLAIN_FIXED, NK_SCALE_FIXED, true, __VA_ARGS__)
 
 #define NK_ROW(name, ...) NK_KIND_##name,
-enum { NK_LEVEL_KINDS(NK_ROW, ) NK_KIND_SUMS, NK_KIND_REALS };
+enum { NK_LEVEL_KINDS(NK_ROW, ) NK_KIND_SUMS, NK_KIND_REALS, NK_KIND_COMBINED };
 #undef NK_ROW
 
 enum {

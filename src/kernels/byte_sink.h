@@ -160,7 +160,7 @@ NK_SHARED void nk_finish_levels(const NkCall *call, const NkBand *band, ptrdiff_
                        false};
     if (call->axes[NK_BYTE_TABLE][0].size)
         nk_look_up_bytes(&rows, (const uint8_t *)call->data[NK_BYTE_TABLE]);
-    if (call->layer->operand_count == NK_BYTE_OTHER) return;
+    if (!NK_BUILDS_KIND(COMBINED) || call->layer->operand_count == NK_BYTE_OTHER) return;
     NkImage other = nk_image(call, NK_BYTE_OTHER, band->image);
     rows.data[2] =
         nk_byte_row(&other, y) + pixels.begin * other.pixel + channels.begin * other.channel;

@@ -30,10 +30,12 @@ typedef struct NkByteStrip {
     NkNarrowing narrowing;
 } NkByteStrip;
 
-/* Without the extensions, x86 holds each operand as two vectors of 16-bit numbers. */
+/* Without the extensions, each operand takes two vectors of 16-bit numbers, and a dot product takes
+ * so many instructions that a taller tile gains nothing. */
 NK_INLINE int nk_byte_tile_rows(int vectors, NkDots dots) {
-    int spare = dots == NK_DOTS_BASE && NK_LANES > 1 ? 2 * vectors + 3 : vectors + 1;
-    return (int)nk_min((NK_REGISTERS - spare) / vectors, NK_BYTE_TILE_ROWS);
+    if (NK_LANES == 1) return 2;
+    if (dots == NK_DOTS_BASE) return (int)nk_min((NK_REGISTERS - 2 * vectors - 3) / vectors, 4);
+    return (int)nk_min((NK_REGISTERS - vectors - 1) / vectors, NK_BYTE_TILE_ROWS);
 }
 
 NK_INLINE vi nk_quads_of(const int8_t *b, ptrdiff_t panel, const int v) {

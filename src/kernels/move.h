@@ -188,10 +188,27 @@ NK_INLINE void nk_move_elements(NkMove m, const ptrdiff_t size) {
                        (size_t)size);
 }
 
+/* Two planes of bytes become pairs, as in a channel shuffle, in chunks that compilers vectorise. */
+NK_INLINE bool nk_zip_bytes(NkMove m) {
+    enum { CHUNK = 16 };
+    if (m.columns != 2 || m.to_row != 2 || m.to_column != 1 || m.from_row != 1 || m.rows < CHUNK)
+        return false;
+    for (ptrdiff_t i = 0; i < m.rows; i += CHUNK) {
+        const ptrdiff_t at = nk_min(i, m.rows - CHUNK);
+        const uint8_t *from = (const uint8_t *)m.from + at;
+        uint8_t pairs[2 * CHUNK];
+        for (ptrdiff_t j = 0; j < CHUNK; j++)
+            pairs[2 * j] = from[j], pairs[2 * j + 1] = from[m.from_column + j];
+        memcpy((uint8_t *)m.to + 2 * at, pairs, sizeof pairs);
+    }
+    return true;
+}
+
 NK_SHARED void nk_move(const NkMove *move, ptrdiff_t size) {
     NkMove m = *move;
     if (NK_LANES > 1 && size == 4 && m.to_column == 1 && m.columns > 1 && nk_move_vectors(m))
         return;
+    if (NK_LANES > 1 && size == 1 && nk_zip_bytes(m)) return;
     if (m.to_column == 1 && m.from_column == 1 && m.columns * size > 8) {
         for (ptrdiff_t i = 0; i < m.rows; i++)
             memcpy((char *)m.to + i * m.to_row * size, (const char *)m.from + i * m.from_row * size,

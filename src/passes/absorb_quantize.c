@@ -97,20 +97,33 @@ static double reach_of(const NkNode *weights, int64_t channel, int32_t zero) {
     return 255 * total;
 }
 
-/* Makes a channel give (sum * gain + offset) steps, unless a whole bias is too coarse for that. */
-static bool rescale_channel(const NkNode *weights, int32_t *columns, int64_t channel, double gain,
-                            double offset) {
-    const int64_t count = nk_size(weights, -1).constant;
+typedef enum Fit { NO_FIT, FITS, FITS_WITHOUT_WEIGHTS } Fit;
+
+/* Makes a channel give (sum * gain + offset) steps. A whole bias may be too coarse for that, or too
+ * large; but then the channel is usually dead, and gives one level whatever its sums. */
+static Fit rescale_channel(const NkNode *product, int32_t *columns, int64_t channel, double gain,
+                           double offset) {
+    const NkScaling *scaling = &product->attributes.bytes.scaling;
+    const int64_t count = nk_size(product, -1).constant;
     int32_t *column = columns + channel;
-    double wanted = column[NK_ROW_BIAS * count] + (offset ? offset / gain : 0), bias = rint(wanted);
-    if (!(fabs(bias) < 0x1p24)) {
-        double most = INT32_MAX - reach_of(weights, channel, column[NK_ROW_WEIGHT_ZERO * count]);
-        bias = fmin(fmax(bias, -most), most);
+    offset += column[NK_ROW_BIAS * count] * gain;
+    double bias = rint(offset / gain), reach = 0;
+    Fit fit = FITS;
+    if (!(fabs(bias) < 0x1p24 && fabs(gain) < 0.5)) {
+        reach = reach_of(product->inputs[1], channel, column[NK_ROW_WEIGHT_ZERO * count]);
+        bias = fmin(fmax(bias, reach - INT32_MAX), INT32_MAX - reach);
     }
-    if (!(fabs((bias - wanted) * gain) <= 0.25 && fabs(gain) < 0x1p64)) return false;
+    if (!(fabs(bias * gain - offset) <= 0.25 && fabs(gain) < 0x1p64)) {
+        const double low = scaling->low - scaling->zero, high = scaling->high - scaling->zero,
+                     sway = reach * fabs(gain);
+        if (!(sway <= 0.25 || offset + sway <= low || offset - sway >= high) || isnan(offset))
+            return NO_FIT;
+        fit = FITS_WITHOUT_WEIGHTS, gain = 0.5, bias = 2 * rint(fmin(fmax(offset, low), high));
+        column[NK_ROW_WEIGHT_ZERO * count] = 0;
+    }
     column[NK_ROW_BIAS * count] = (int32_t)bias;
     column[NK_ROW_MULTIPLIER * count] = (int32_t)nk_float_bits((float)gain);
-    return true;
+    return fit;
 }
 
 static NkNode *from_product(NkGraph *g, NkNode *x, const Goal *goal) {
@@ -121,6 +134,7 @@ static NkNode *from_product(NkGraph *g, NkNode *x, const Goal *goal) {
     if (nk_product_in(x, NK_F32) != x) return NULL;
     const int64_t count = nk_size(x, -1).constant;
     int32_t *columns;
+    bool *live = NK_NEW(g->context, bool, count), all_live = true;
     NkNode *product =
         nk_rescaled_product(g, x, goal->zero_point->element, float_scaling(goal, 0), &columns);
     for (int64_t c = 0; c < count; c++) {
@@ -133,10 +147,15 @@ static NkNode *from_product(NkGraph *g, NkNode *x, const Goal *goal) {
             else
                 gain *= value, offset *= value;
         }
-        if (!rescale_channel(x->inputs[1], columns, c, gain / goal->code.scale,
-                             offset / goal->code.scale))
-            return NULL;
+        const Fit fit = rescale_channel(product, columns, c, gain / goal->code.scale,
+                                        offset / goal->code.scale);
+        if (!fit) return NULL;
+        all_live &= live[c] = fit == FITS;
     }
+    if (!all_live)
+        product->inputs[1] =
+            NK_MAP(g, MUL, x->inputs[1],
+                   nk_cast(g, nk_constant(g, NK_BOOL, &NK_SHAPE(nk_dim(count)), live), NK_I8));
     return nk_finish(g, product);
 }
 

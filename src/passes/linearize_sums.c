@@ -17,11 +17,14 @@ typedef NK_LIST(Edge) Edges;
 static Edges find_edges(NkGraph *g, NkCombination c) {
     const NkShape pairs = NK_SHAPE(nk_dim(LEVELS), nk_dim(LEVELS));
     NkNode *all = nk_every_byte(g, NK_U8);
-    const uint8_t *levels = nk_byte_map(g, nk_broadcast(g, all, &pairs), nk_broadcast(g, nk_unsqueeze(g, all, 1), &pairs), NK_U8, c)->data.data;
+    const uint8_t *levels = nk_byte_map(g, nk_broadcast(g, all, &pairs),
+                                        nk_broadcast(g, nk_unsqueeze(g, all, 1), &pairs), NK_U8, c)
+                                ->data.data;
     Edges edges = {0};
     for (int32_t i = 0; i < LEVELS * LEVELS; i++) {
         const int32_t a = i % LEVELS, b = i / LEVELS, level = levels[i];
-        if (level > c.scaling.low && (!a || levels[i - 1] != level)) NK_PUSH(g->context, edges, (Edge){a, b, level, true});
+        if (level > c.scaling.low && (!a || levels[i - 1] != level))
+            NK_PUSH(g->context, edges, (Edge){a, b, level, true});
         if (level < c.scaling.high && (a == LEVELS - 1 || levels[i + 1] != level))
             NK_PUSH(g->context, edges, (Edge){a, b, level + 1, false});
     }
@@ -30,8 +33,10 @@ static Edges find_edges(NkGraph *g, NkCombination c) {
 
 /* Finds an offset for the mantissas that `c` has, with which no sum overflows. */
 static bool fit_offset(Edges edges, NkCombination *c) {
-    const int64_t a = c->mantissas[0], b = c->function == NK_FN_SUB ? -c->mantissas[1] : c->mantissas[1];
-    int64_t least = INT32_MIN - 255 * nk_size_min(b, 0), most = INT32_MAX - 255 * (a + nk_size_max(b, 0));
+    const int64_t a = c->mantissas[0],
+                  b = c->function == NK_FN_SUB ? -c->mantissas[1] : c->mantissas[1];
+    int64_t least = INT32_MIN - 255 * nk_size_min(b, 0),
+            most = INT32_MAX - 255 * (a + nk_size_max(b, 0));
     for (const Edge *e = edges.items; e < edges.items + edges.count && least <= most; e++) {
         const int64_t offset = ((int64_t)e->level << -c->scaling.shift) - e->a * a - e->b * b;
         if (e->reaches)
@@ -46,17 +51,24 @@ static bool fit_offset(Edges edges, NkCombination *c) {
 static NkNode *linearize(NkGraph *g, NkNode *node, void *state) {
     const NkCombination *old = &node->attributes.bytes.combination;
     (void)state;
-    if (node->op != NK_OP_byte_map || old->function == NK_FN_MUL || old->scaling.method != NK_SCALE_FIXED) return NULL;
+    if (node->op != NK_OP_byte_map || old->function == NK_FN_MUL ||
+        old->scaling.method != NK_SCALE_FIXED)
+        return NULL;
     const Edges edges = find_edges(g, *old);
     double gains[2];
     for (int i = 0; i < 2; i++)
-        gains[i] = ldexp((double)old->mantissas[i] * old->scaling.mantissa, NK_HEADROOM + old->shifts[i] + old->scaling.shift - 62);
+        gains[i] = ldexp((double)old->mantissas[i] * old->scaling.mantissa,
+                         NK_HEADROOM + old->shifts[i] + old->scaling.shift - 62);
     for (int bits = MOST_BITS; bits > MOST_BITS - SEARCH && fmax(gains[0], gains[1]) < 128; bits--)
         for (int i = 0; i < (2 * SEARCH + 1) * (2 * SEARCH + 1); i++) {
             const int changes[] = {i % (2 * SEARCH + 1) - SEARCH, i / (2 * SEARCH + 1) - SEARCH};
-            NkCombination c = {old->function, .scaling = {NK_SCALE_SHIFT, 0, -bits, .low = old->scaling.low, .high = old->scaling.high}};
-            for (int j = 0; j < 2; j++) c.mantissas[j] = (int32_t)fmax(rint(ldexp(gains[j], bits)) + changes[j], 0);
-            if (fit_offset(edges, &c)) return nk_byte_map(g, node->inputs[0], node->inputs[1], node->element, c);
+            NkCombination c = {old->function,
+                               .scaling = {NK_SCALE_SHIFT, 0, -bits, .low = old->scaling.low,
+                                           .high = old->scaling.high}};
+            for (int j = 0; j < 2; j++)
+                c.mantissas[j] = (int32_t)fmax(rint(ldexp(gains[j], bits)) + changes[j], 0);
+            if (fit_offset(edges, &c))
+                return nk_byte_map(g, node->inputs[0], node->inputs[1], node->element, c);
         }
     return NULL;
 }

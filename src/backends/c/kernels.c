@@ -47,6 +47,13 @@ static void print_expression(const NkEmitter *e, NkText *text, int id, NkExpress
              expression.count - 1, id, id);
 }
 
+static unsigned byte_kinds_of(const NkInstruction *instruction, const NkPlan *plan) {
+    if (instruction->op != NK_OP_byte_conv) return 0;
+    const unsigned kind = plan->form & NK_FORM_KIND,
+                   combines = kind < NK_KIND_SUMS && instruction->operand_count > NK_BYTE_OTHER;
+    return 1u << kind | combines << NK_KIND_COMBINED;
+}
+
 static void emit_shared_kernels(NkEmitter *e) {
     NkText *text = nk_new_source(e, "_kernels.h"), entries = nk_text(e->context);
     bool used[NK_KERNEL_COUNT] = {0};
@@ -54,7 +61,7 @@ static void emit_shared_kernels(NkEmitter *e) {
     for (int i = 0; i < e->executable->layer_count; i++) {
         const NkPlan *plan = &e->executable->layers[i].plan;
         used[plan->kernel] = true, weight_types |= 1u << plan->weights;
-        if (e->executable->facts[i].instruction->op == NK_OP_byte_conv) byte_kinds |= 1u << (plan->form & NK_FORM_KIND);
+        byte_kinds |= byte_kinds_of(e->executable->facts[i].instruction, plan);
     }
     nk_print(text, "#define NK_WEIGHT_TYPES %#x\n", weight_types);
     if (byte_kinds) nk_print(text, "#define NK_BYTE_KINDS %#x\n", byte_kinds);
