@@ -148,7 +148,7 @@ static void nk_byte_winograd_block(const NkCall *call, const NkBand *band, NkSpa
                       nk_div_up(nk_length(rows), 4),
                       nk_div_up(nk_length(pixels), 4),
                       2 * nk_round_up(band->in.channels, 4),
-                      band->scratch,
+                      (uint8_t *)band->scratch + (0 - (uintptr_t)band->scratch) % 64,
                       NULL};
     const ptrdiff_t point = nk_point_bytes(t.down * t.across, t.depth);
     NkRegion region = {nk_window_input(call, 0, rows), nk_window_input(call, 1, pixels)};

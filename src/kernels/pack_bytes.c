@@ -130,7 +130,7 @@ static int pack_points(const NkCall *call, ptrdiff_t input, ptrdiff_t output, in
     int taps[3], columns[18], points[6], total = 0;
     for (ptrdiff_t x = 0; x < 3; x++) {
         for (ptrdiff_t y = 0; y < 3; y++)
-            total += taps[y] = taps_at(call, y, x, output)[input * call->axes[2][2].stride];
+            total += taps[y] = (int)taps_at(call, y, x, output)[input * call->axes[2][2].stride];
         spread_taps(columns + x, 3, taps);
     }
     for (ptrdiff_t y = 0; y < 6; y++) {

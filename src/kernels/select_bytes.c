@@ -137,10 +137,10 @@ static void select_winograd(NkSelection *s) {
     s->plan.kernel = NK_KERNEL_byte_winograd;
     s->plan.block[0] = (int32_t)down, s->plan.block[1] = (int32_t)across;
     s->plan.worker_scratch =
-        36 * nk_point_bytes(down * across, depth) +
+        64 + 36 * nk_point_bytes(down * across, depth) +
         nk_max(products, nk_staged_bytes(s->call, filter[2].size, 4 * down, 4 * across));
     s->packed_floats = columns * (nk_packed_rows(s->plan.form) + 9 * depth);
-    s->plan.cost = (float)(4 + depth / 3) / (float)nk_target_lanes(s->target);
+    s->plan.cost = (4 + (float)depth / 3) / (float)nk_target_lanes(s->target);
 }
 
 void nk_select_byte_conv(NkSelection *s) {
