@@ -1,27 +1,18 @@
 /* Computes quantised layers by their definitions, with integer operators alone. */
-#include "graph/bytes.h"
+#include "graph/integers.h"
 #include "passes/passes.h"
 
-/* Operand 0 or 1 of a product, less its zero point. */
-static NkNode *operand(NkGraph *g, const NkNode *node, int which, NkElement element) {
-    NkNode *x = nk_cast(g, node->inputs[which], element);
-    return NK_MAP(g, SUB, x, nk_cast(g, node->inputs[3 + which], element));
+/* Operand 0 or 1 of a product, less its zero point, in the type of the sums. */
+static NkNode *operand(NkGraph *g, const NkNode *node, int which) {
+    NkNode *x = nk_cast(g, node->inputs[which], node->element);
+    return NK_MAP(g, SUB, x, nk_cast(g, node->inputs[3 + which], node->element));
 }
 
-/* Float32 is exact for bytes, and much quicker. */
 static NkNode *product(NkGraph *g, const NkNode *node) {
-    const bool in_floats = node->element == NK_I32 && node->op != NK_OP_integer_conv_transpose &&
-                           nk_is_byte(node->inputs[0]->element) &&
-                           nk_is_byte(node->inputs[1]->element);
-    const NkElement element = in_floats ? NK_F32 : node->element;
-    NkNode *x = operand(g, node, 0, element), *weights = operand(g, node, 1, element),
-           *bias = node->inputs[2];
-    if (node->op == NK_OP_integer_matmul)
-        return NK_MAP(g, ADD, (in_floats ? nk_exact_matmul : nk_matmul)(g, x, weights), bias);
-    return (in_floats ? nk_exact_conv
-            : node->op == NK_OP_integer_conv
-                ? nk_conv
-                : nk_conv_transpose)(g, x, weights, bias, node->attributes.window);
+    NkNode *x = operand(g, node, 0), *weights = operand(g, node, 1), *bias = node->inputs[2];
+    if (node->op == NK_OP_integer_matmul) return NK_MAP(g, ADD, nk_matmul(g, x, weights), bias);
+    return (node->op == NK_OP_integer_conv ? nk_conv : nk_conv_transpose)(g, x, weights, bias,
+                                                                          node->attributes.window);
 }
 
 static NkNode *requantize(NkGraph *g, const NkNode *node) {

@@ -35,9 +35,11 @@ static NkIntegerOperands operands_at(NkGraph *g, NkOnnxOp *op, Places at) {
                                zero_in(g, op, at.weight_zero, weights)};
 }
 
-/* The graph's integer layers take one zero point for the input, and one for each output. */
-static bool has_usual_zeros(NkIntegerOperands in) {
-    return !in.x_zero_point->shape.rank && in.weight_zero_point->shape.rank <= 1;
+/* Byte kernels take constant weights, one zero point for the input, and one for each output. The
+ * rest is quickest in float32. */
+static bool suits_bytes(NkIntegerOperands in) {
+    return nk_is_constant(in.weights) && !in.x_zero_point->shape.rank &&
+           in.weight_zero_point->shape.rank <= 1;
 }
 
 static NkNode *centred(NkGraph *g, NkNode *x, NkNode *zero, int axis) {
@@ -47,7 +49,7 @@ static NkNode *centred(NkGraph *g, NkNode *x, NkNode *zero, int axis) {
 }
 
 static NkNode *matmul_sums(NkGraph *g, NkIntegerOperands in) {
-    if (!has_usual_zeros(in) || in.x->shape.rank < 2 || in.weights->shape.rank < 2)
+    if (!suits_bytes(in) || in.x->shape.rank < 2 || in.weights->shape.rank < 2)
         return nk_exact_matmul(g, centred(g, in.x, in.x_zero_point, -2),
                                centred(g, in.weights, in.weight_zero_point, -1));
     in.bias = nk_filled(g, NK_I32, &NK_SHAPE(nk_size(in.weights, -1)), 0);
@@ -55,7 +57,7 @@ static NkNode *matmul_sums(NkGraph *g, NkIntegerOperands in) {
 }
 
 static NkNode *conv_sums(NkGraph *g, NkOnnxOp *op, NkIntegerOperands in) {
-    if (has_usual_zeros(in) && in.x->shape.rank <= 4) return nk_onnx_convolve_integers(op, in);
+    if (suits_bytes(in) && in.x->shape.rank <= 4) return nk_onnx_convolve_integers(op, in);
     return nk_onnx_convolve(op, nk_exact_conv, centred(g, in.x, in.x_zero_point, 1),
                             centred(g, in.weights, in.weight_zero_point, 0), in.bias);
 }
