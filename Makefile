@@ -41,6 +41,7 @@ test-sanitize: test-build models $(TFLITE_VENV)/installed
 	    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 $(call pytest,sanitize) -m 'not slow and not toolchain' -n 0
 
 test-slow: test-build exported pretrained $(TFLITE_VENV)/installed
+	$(measure) bench/export_int8.py
 	$(call pytest,release) -m slow
 
 bench: test-build exported $(TFLITE_VENV)/installed

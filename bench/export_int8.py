@@ -1,12 +1,10 @@
 """Quantise exported models with ONNX Runtime's quantiser, for the int8 benchmark."""
 
 import logging
-import tempfile
-from pathlib import Path
 
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-from quantization import CLASSIFIERS, ort_prepare, ort_quantize, photographs, split
+from quantization import CLASSIFIERS, ort_quantize, photographs, split
 from suite import EXPORTED, INT8_MINILM, QDQ_MODELS
 
 
@@ -15,10 +13,9 @@ def main() -> None:
     for entry in QDQ_MODELS:
         if not entry.path.exists():
             images, _ = split(photographs(CLASSIFIERS["resnet18"]), seed=0)
-            with tempfile.TemporaryDirectory() as folder:
-                prepared = Path(folder, "prepared.onnx")
-                ort_prepare(entry.path.with_stem(entry.path.stem.removesuffix("_qdq")), prepared)
-                ort_quantize(prepared, entry.path, images)
+            # Preparing the model would split HardSwish in two, which slows the peers.
+            source = entry.path.with_stem(entry.path.stem.removesuffix("_qdq"))
+            ort_quantize(source, entry.path, images)
     if not INT8_MINILM.path.exists():
         quantize_dynamic(EXPORTED / "minilm.onnx", INT8_MINILM.path, weight_type=QuantType.QInt8)
 
