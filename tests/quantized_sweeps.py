@@ -74,6 +74,8 @@ def tiles(g):
         depth = g.pick(1, 4, 8, 19, 32, 72, 520)
         y = g.MatMul(g.real(rows, depth), g.weights(depth, columns, axis=1, zeros=rows % 3 == 2))
         g.finish(g.pick(y, g.Add(y, g.normal(columns))))
+    for depth, columns in (4, 64), (36, 200), (264, 128):
+        g.finish(g.MatMul(g.real(1, depth), g.weights(depth, columns, axis=1)))
     g.finish(g.MatMul(g.real(2, 3, 700, 12), g.weights(12, 40, axis=1, zeros=True)))
     g.finish(g.Gemm(g.real(9, 40), g.weights(33, 40), g.bias(33), transB=1, alpha=0.7))
 

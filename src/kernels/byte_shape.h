@@ -30,7 +30,8 @@ enum {
     NK_FORM_PLANAR = 16,    /* up to four planes become pixels of four bytes */
     NK_FORM_LATE_ZERO = 32, /* the input's zero is no constant, so the bias lacks its share */
     NK_FORM_ROW_SUMS = 64,  /* the weights have zeros, which multiply the sum of each patch */
-    NK_FORM_DENSE = 128     /* a patch is one whole pixel */
+    NK_FORM_DENSE = 128,    /* a patch is one whole pixel */
+    NK_FORM_WIDE = 256      /* and there is only one, for which panels join in fours */
 };
 
 /* A depthwise quad holds three rows of the window, and one more for the next row of output. */
@@ -107,8 +108,14 @@ NK_INLINE ptrdiff_t nk_depthwise_columns(ptrdiff_t channels) {
     return nk_round_up(channels, NK_PANEL) + (channels % NK_PANEL ? NK_PANEL : 0);
 }
 
-/* Winograd packs this many columns together. */
-enum { NK_PAIR_COLUMNS = 64 };
+/* Four panels. Winograd also packs this many columns together. */
+enum { NK_WIDE_PANEL = 64 };
+
+/* Columns after the last whole wide panel have ordinary ones. */
+NK_INLINE bool nk_is_in_wide_panel(const NkCall *call, ptrdiff_t column) {
+    return call->layer->plan.form & NK_FORM_WIDE &&
+           (column | (NK_WIDE_PANEL - 1)) < call->axes[2][3].size;
+}
 
 /* An odd number of cache lines keeps the points of a tile out of each other's sets. */
 NK_INLINE ptrdiff_t nk_point_bytes(ptrdiff_t tiles, ptrdiff_t depth) {

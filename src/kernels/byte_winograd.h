@@ -100,7 +100,7 @@ static void nk_multiply_points(const NkByteTiling *t, const NkSink *sink, ptrdif
     const NkByteTiles *by_height = all + dots * NK_BYTE_TILE_ROWS;
     const ptrdiff_t count = t->down * t->across,
                     tiles = nk_div_up(count, nk_byte_tile_rows(NK_PAIR_VECTORS, dots));
-    const ptrdiff_t panel = t->depth * NK_PANEL, in_block = column % NK_PAIR_COLUMNS;
+    const ptrdiff_t panel = t->depth * NK_PANEL, in_block = column % NK_WIDE_PANEL;
     NkByteStrip strip = {.a_stride = t->depth,
                          .line = PTRDIFF_MAX,
                          .left_in_line = PTRDIFF_MAX,
@@ -142,7 +142,7 @@ static void nk_drain_tiles(const NkByteTiling *t, const NkBand *band, NkSink *si
 
 static void nk_byte_winograd_block(const NkCall *call, const NkBand *band, NkSpan rows,
                                    NkSpan pixels) {
-    NkSink sink = nk_sink(call, band, nk_round_up(band->out.channels, NK_PAIR_COLUMNS));
+    NkSink sink = nk_sink(call, band, nk_round_up(band->out.channels, NK_WIDE_PANEL));
     NkByteTiling t = {rows,
                       pixels,
                       nk_div_up(nk_length(rows), 4),

@@ -67,9 +67,11 @@ static void pack_depthwise(const NkCall *call, int32_t *to) {
     }
 }
 
-/* Fills a lane of a panel with an output's weights, or for -1 with ones. Returns their sum. */
+/* Fills a column with an output's weights, or for -1 with ones. Returns their sum. */
 static uint32_t pack_lane(const NkCall *call, const NkByteShape *shape, ptrdiff_t output,
-                          int8_t *lane) {
+                          int8_t *panels, ptrdiff_t column) {
+    const ptrdiff_t width = nk_is_in_wide_panel(call, column) ? NK_WIDE_PANEL : NK_PANEL;
+    int8_t *lane = panels + (column - column % width) * shape->depth + column % width * 4;
     static const int8_t one = 1;
     const NkAxis *a = call->axes[2];
     const ptrdiff_t stride = output < 0 ? 0 : a[2].stride, inputs = shape->inputs;
@@ -80,7 +82,7 @@ static uint32_t pack_lane(const NkCall *call, const NkByteShape *shape, ptrdiff_
             size_t k = (size_t)((y * shape->runs + x / shape->taps) * shape->run +
                                 x % shape->taps * shape->pixel);
             for (ptrdiff_t i = 0; i < inputs; i++, k++)
-                total += (uint32_t)(lane[k / 4 * 4 * NK_PANEL + k % 4] = from[i * stride]);
+                total += (uint32_t)(lane[k / 4 * 4 * (size_t)width + k % 4] = from[i * stride]);
         }
     return total;
 }
@@ -92,14 +94,12 @@ static void pack_product(const NkCall *call, int32_t *to) {
     int8_t *panels = (int8_t *)(to + nk_packed_rows(form) * columns);
     for (ptrdiff_t output = 0; output < call->axes[2][3].size; output++) {
         const ptrdiff_t c = output / shape.outputs * shape.columns + output % shape.outputs;
-        uint32_t total =
-            pack_lane(call, &shape, output,
-                      panels + c / NK_PANEL * NK_PANEL * shape.depth + c % NK_PANEL * 4);
+        uint32_t total = pack_lane(call, &shape, output, panels, c);
         total -= (uint32_t)nk_byte_column(call, NK_ROW_WEIGHT_ZERO, output) *
                  (uint32_t)nk_count(call->axes[2], 3);
         pack_column(call, to + c, columns, output, total);
     }
-    if (form & NK_FORM_ROW_SUMS) pack_lane(call, &shape, -1, panels + columns * shape.depth);
+    if (form & NK_FORM_ROW_SUMS) pack_lane(call, &shape, -1, panels, columns);
 }
 
 int64_t nk_largest_raw_sum(const NkCall *call) {
@@ -142,18 +142,18 @@ static int pack_points(const NkCall *call, ptrdiff_t input, ptrdiff_t output, in
 
 static void pack_winograd(const NkCall *call, int32_t *to) {
     const NkAxis *a = call->axes[2];
-    const ptrdiff_t columns = nk_round_up(a[3].size, NK_PAIR_COLUMNS),
+    const ptrdiff_t columns = nk_round_up(a[3].size, NK_WIDE_PANEL),
                     inputs = nk_round_up(a[2].size, 4);
     int16_t *blocks = (int16_t *)(to + nk_packed_rows(call->layer->plan.form) * columns);
     for (ptrdiff_t c = 0; c < a[3].size; c++) {
-        const ptrdiff_t in_block = c % NK_PAIR_COLUMNS;
+        const ptrdiff_t in_block = c % NK_WIDE_PANEL;
         int16_t *lane =
             blocks + ((c - in_block) * 36 + in_block - c % NK_PANEL) * inputs + c % NK_PANEL * 2;
         uint32_t total = 0;
         for (ptrdiff_t i = 0; i < a[2].size; i++)
             total += (uint32_t)pack_points(
                 call, i, c, lane + (i % 2 * inputs / 4 + i / 4) * 2 * NK_PANEL + i / 2 % 2,
-                NK_PAIR_COLUMNS * inputs);
+                NK_WIDE_PANEL * inputs);
         pack_column(call, to + c, columns, c, total);
     }
 }

@@ -79,6 +79,11 @@ static void plan_staging(NkSelection *s, const NkByteShape *shape, ptrdiff_t wei
     s->plan.worker_scratch = nk_staged_bytes(s->call, shape->pixel, rows, pixels);
 }
 
+/* Always, and not as a step of a chain. */
+static bool is_one_pixel(const NkSelection *s) {
+    return !s->dynamic && !s->ring_input && nk_count(s->call->axes[0], 3) == 1;
+}
+
 static void select_product(NkSelection *s) {
     enum { LEAST_ROWS = 48, MOST_ROWS = 1008 };
     const ptrdiff_t groups = s->call->layer->attributes.window.groups,
@@ -100,7 +105,9 @@ static void select_product(NkSelection *s) {
     if (may_need_staging(s, &shape)) plan_staging(s, &shape, weights);
     if (groups == 1 && shape.depth == inputs && nk_count(s->call->axes[2], 2) == 1 &&
         !has_padding(s) && !(s->plan.form & (NK_FORM_ROW_SUMS | NK_FORM_PLANAR)))
-        s->plan.form |= NK_FORM_DENSE;
+        s->plan.form |=
+            NK_FORM_DENSE |
+            (is_one_pixel(s) && nk_target_lanes(s->target) == NK_PANEL ? NK_FORM_WIDE : 0);
 }
 
 /* Only x86 multiplies 16 bits at half the speed of 8. The weights grow eightfold, so the gain must
@@ -113,7 +120,7 @@ static bool suits_winograd(const NkSelection *s) {
     for (int axis = 0; axis < 2; axis++)
         suits &= w->size[axis] == 3 && w->stride[axis] == 1 && w->dilation[axis] == 1;
     const double inputs = (double)filter[2].size,
-                 columns = (double)nk_round_up(filter[3].size, NK_PAIR_COLUMNS);
+                 columns = (double)nk_round_up(filter[3].size, NK_WIDE_PANEL);
     const double tiles =
         (double)nk_div_up(out[NK_HEIGHT].size, 4) * (double)nk_div_up(out[NK_WIDTH].size, 4);
     const double cycles = tiles * (inputs * columns * 36 / 64 +
@@ -129,11 +136,11 @@ static void select_winograd(NkSelection *s) {
     enum { TILES = 28 };
     const NkAxis *out = s->call->axes[0], *filter = s->call->axes[2];
     const ptrdiff_t depth = 2 * nk_round_up(filter[2].size, 4),
-                    columns = nk_round_up(filter[3].size, NK_PAIR_COLUMNS);
+                    columns = nk_round_up(filter[3].size, NK_WIDE_PANEL);
     const ptrdiff_t across = nk_even_block(nk_div_up(out[NK_WIDTH].size, 4), TILES),
                     down = TILES / across;
     const ptrdiff_t products =
-        36 * (down * across * NK_PAIR_COLUMNS + NK_PANEL) * (ptrdiff_t)sizeof(int32_t);
+        36 * (down * across * NK_WIDE_PANEL + NK_PANEL) * (ptrdiff_t)sizeof(int32_t);
     s->plan.kernel = NK_KERNEL_byte_winograd;
     s->plan.block[0] = (int32_t)down, s->plan.block[1] = (int32_t)across;
     s->plan.worker_scratch =
