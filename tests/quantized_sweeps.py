@@ -241,3 +241,67 @@ def residual_network(declared=None, size=40):
     x = g.round_trip(g.Mul(gate, x), level=128)
     g.finish(g.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2]), level=128)
     return g
+
+
+def random_layer(g, x, channels, earlier):
+    """Returns it and its channels. `earlier` has such pairs, of the same height and width."""
+    kind, zeros = g.pick(*LAYERS), g.pick(False, False, True)
+    if kind == "dense":
+        outputs, size = g.pick(4, 8, 24, 64, 96, 200), g.pick(1, 1, 3)
+        return g.conv(
+            x, channels, outputs, (size, size), zeros=zeros, pads=[size // 2] * 4
+        ), outputs
+    if kind == "concat":
+        return g.Concat(x, earlier[0][0], axis=1), channels + earlier[0][1]
+    if kind == "depthwise":
+        size, stride = g.pick((3, 1), (3, 2), (5, 1))
+        y = g.conv(
+            x,
+            channels,
+            channels,
+            (size, size),
+            channels,
+            zeros,
+            pads=[size // 2] * 4,
+            strides=[stride] * 2,
+        )
+        if stride > 1:
+            earlier.clear()
+    elif kind == "swish":
+        y = g.Mul(x, g.round_trip(g.Sigmoid(x), 0.5, level=0))
+    elif kind == "pair":
+        other = next(tensor for tensor, count in earlier if count == channels)
+        y = getattr(g, g.pick("Add", "Sub", "Mul"))(*g.pick((x, other), (other, x)))
+    elif kind == "pool":
+        y = getattr(g, g.pick("MaxPool", "AveragePool"))(x, kernel_shape=[3, 3], pads=[1] * 4)
+    elif kind == "gate":
+        y = g.Mul(x, g.round_trip(g.GlobalMaxPool(x)))
+    else:
+        y = g.conv(g.round_trip(g.Pad(x, [0, 0, 1, 1] * 2)), channels, channels, (3, 3))
+    return y, channels
+
+
+LAYERS = [
+    "dense",
+    "dense",
+    "depthwise",
+    "depthwise",
+    "concat",
+    "swish",
+    "pair",
+    "pool",
+    "gate",
+    "pad",
+]
+
+
+def random_network(seed, dynamic):
+    g, earlier = Quantized(seed=seed), []
+    channels = g.pick(1, 3, 8, 20)
+    shape = g.pick(1, 1, 2), channels, g.pick(3, 9, 40, 70), g.pick(2, 16, 33, 64)
+    x = g.round_trip(g.input(*shape, declared=["n", channels, "h", "w"] if dynamic else None), 3)
+    for _ in range(6):
+        earlier.append((x, channels))
+        x, channels = random_layer(g, x, channels, earlier)
+        x = g.round_trip(g.pick(x, g.Relu(x)), level=g.pick(0, 128, 100))
+    return g.output(x)

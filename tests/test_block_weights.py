@@ -13,7 +13,7 @@ import tools
 from graphs import Graph, assert_close
 from sweeps import pick
 from test_kernels import TARGETS, run_module
-from test_module_format import module_of
+from test_module_format import assert_edits_are_safe
 from tflite_models import Tensor, chain, op, write
 
 MS = {"domain": "com.microsoft"}
@@ -284,13 +284,5 @@ def test_edited_modules_are_refused_or_stay_in_their_memory(rows, declared, tmp_
     g = Graph(opset=21)
     w, _ = quantized(g, (72, 60), ml_dtypes.uint4, 0, 16, zeros=True)
     g.output(g.Add(g.MatMul(g.input(rows, 72, declared=declared), w), g.normal(60)))
-    module, outcomes = module_of(g, tmp_path), set()
-    for position, byte in enumerate(module.code):
-        for value in 0, 4, 8, byte + 2 & 255, byte + 8 & 255, byte - 2 & 255:
-            code = module.code[:position] + bytes([value]) + module.code[position + 1 :]
-            try:
-                nnkiln.InferenceSession(module.with_code(code)).run(None, g.feed)
-                outcomes.add("ran")
-            except nnkiln.Error:
-                outcomes.add("refused")
-    assert kept(g) and outcomes == {"ran", "refused"}
+    assert kept(g)
+    assert_edits_are_safe(g, tmp_path, lambda byte: (0, 4, 8, byte + 2, byte + 8, byte - 2))

@@ -176,6 +176,21 @@ def test_a_product_that_is_read_twice_stays_whole(tmp_path):
     assert_close(g.run(), g.run(optimize=False))
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_optimising_a_random_network_changes_no_bit(seed):
+    g = sweeps.random_network(seed, dynamic=seed % 2)
+    assert_close(g.run(threads=2), g.run(optimize=False, target="generic"), tolerance=0)
+
+
+def test_a_dynamic_chain_through_one_channel():
+    g = Quantized()
+    x = g.round_trip(g.input(1, 1, 9, 8, declared=[1, 1, "h", "w"]))
+    x = g.round_trip(g.conv(x, 1, 1, (3, 3), pads=[1] * 4))
+    g.finish(g.conv(x, 1, 8, (3, 3), pads=[1] * 4))
+    assert "chained" in g.session(optimize=False).bytecode()
+    assert_close(g.run(optimize=False), g.run())
+
+
 def test_dynamic_sizes_give_the_bits_of_fixed_ones():
     session = sweeps.residual_network(declared=[1, 3, "h", "w"]).session(threads=2)
     for size in 5, 40, 71:

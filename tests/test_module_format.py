@@ -7,6 +7,7 @@ import pytest
 
 import nnkiln
 from graphs import Graph, small_network
+from quantized_sweeps import Quantized
 
 HEADER = struct.Struct("<4sIQQQ")
 
@@ -85,12 +86,25 @@ def lookups():
     return g.output(g.CumSum(resized, np.int64(2)), g.TopK(x, [2], outputs=2)[1])
 
 
+def quantized(declared=None):
+    g = Quantized()
+    x = g.round_trip(g.input(1, 3, 6, 5, declared=declared))
+    x = g.round_trip(g.conv(x, 3, 24, (3, 3), zeros=True, pads=[1] * 4))
+    y = g.round_trip(g.Tanh(g.round_trip(g.conv(x, 24, 24, (3, 3), 24, pads=[1] * 4))))
+    y = g.round_trip(g.Add(x, y))
+    mean = g.round_trip(g.AveragePool(y, kernel_shape=[6, 5]))
+    g.finish(g.Mul(y, g.round_trip(g.conv(mean, 24, 24, (1, 1)))))
+    return g
+
+
 MODELS = {
     "static": small_network,
     "dynamic": lambda: small_network(declared=["n", 3, "h", "w"]),
     "chain": chain,
     "dynamic chain": lambda: chain([1, 2, "h", "w"]),
     "lookups": lookups,
+    "quantized": quantized,
+    "dynamic quantized": lambda: quantized(["n", 3, 6, 5]),
 }
 
 
@@ -105,16 +119,20 @@ def test_the_documented_checksum(name, tmp_path):
     assert module.with_code(module.code) == module.data
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_edited_code(name, tmp_path):
-    g = MODELS[name]()
-    module, outcomes = module_of(g, tmp_path), set()
+def assert_edits_are_safe(g, folder, values_for):
+    module, outcomes = module_of(g, folder), set()
     for position, byte in enumerate(module.code):
-        for value in 0, byte + 2 & 255, int(g.random.integers(256)):
-            code = module.code[:position] + bytes([value]) + module.code[position + 1 :]
+        for value in values_for(byte):
+            code = module.code[:position] + bytes([value & 255]) + module.code[position + 1 :]
             try:
                 nnkiln.InferenceSession(module.with_code(code)).run(None, g.feed)
                 outcomes.add("ran")
             except nnkiln.Error:
                 outcomes.add("refused")
     assert outcomes == {"ran", "refused"}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_edited_code(name, tmp_path):
+    g = MODELS[name]()
+    assert_edits_are_safe(g, tmp_path, lambda byte: (0, byte + 2, int(g.random.integers(256))))

@@ -75,9 +75,11 @@ static bool affords(const NkDraft *draft, int64_t *bytes, int64_t *overlap) {
 
 static void link_to_next(NkDraft *draft) {
     draft->instruction.chained = true;
-    if (!has_fixed_images(&draft->operands[0])) return;
-    draft->operands[0].buffer->space = NK_IN_RING;
-    draft->operands[0].layout.strides[NK_BATCH_AXIS] = nk_dim(0);
+    if (has_fixed_images(&draft->operands[0])) {
+        draft->operands[0].buffer->space = NK_IN_RING;
+        draft->operands[0].layout.strides[NK_BATCH_AXIS] = nk_dim(0);
+    }
+    // They may differ in the strides of axes of size one.
     draft[1].operands[1].layout = draft->operands[0].layout;
 }
 
