@@ -92,13 +92,8 @@ NkNode *nk_byte_product(NkGraph *g, NkOp op, NkIntegerOperands in, NkWindow wind
     return op == NK_OP_integer_matmul ? nk_reshape(g, sums, shape) : sums;
 }
 
-static bool rearranges(const NkNode *x) {
-    return x->op == NK_OP_reshape ||
-           (x->op == NK_OP_view && nk_is_permutation(x->view, &x->inputs[0]->shape, &x->shape));
-}
-
 NkNode *nk_product_in(NkNode *x, NkElement element) {
-    while (x->uses == 1 && rearranges(x)) x = x->inputs[0];
+    while (x->uses == 1 && (x->op == NK_OP_reshape || nk_is_permuted(x))) x = x->inputs[0];
     return x->uses == 1 && nk_is_byte_product(x) && x->element == element ? x : NULL;
 }
 

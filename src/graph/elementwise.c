@@ -9,9 +9,7 @@ static bool is_comparison(const NkNode *x) {
  * Using that keeps a chain of such operators in float32, where it fuses and loses less. */
 static NkNode *before_narrowing(NkGraph *g, const NkNode *x, int depth) {
     if (x->op == NK_OP_cast) return x->inputs[0]->element == NK_F32 ? x->inputs[0] : NULL;
-    NkNode *wide = depth && (x->op == NK_OP_view || x->op == NK_OP_reshape)
-                       ? before_narrowing(g, x->inputs[0], depth - 1)
-                       : NULL;
+    NkNode *wide = depth && nk_is_alias(x) ? before_narrowing(g, x->inputs[0], depth - 1) : NULL;
     return wide ? nk_seen_as(g, wide, x) : NULL;
 }
 

@@ -128,6 +128,15 @@ const char *nk_type_text(NkContext *context, const NkNode *node);
 
 static inline bool nk_has_effects(const NkNode *node) { return node->op >= NK_OP_read; }
 
+static inline bool nk_is_alias(const NkNode *x) {
+    return x->op == NK_OP_view || x->op == NK_OP_reshape;
+}
+
+static inline bool nk_is_permuted(const NkNode *node) {
+    return node->op == NK_OP_view &&
+           nk_is_permutation(node->view, &node->inputs[0]->shape, &node->shape);
+}
+
 /* How many of a node's first inputs it reads only at the position that it writes. */
 static inline int nk_elementwise_inputs(const NkNode *node) {
     if (node->op == NK_OP_byte_lookup || node->op == NK_OP_byte_round) return 1;

@@ -26,7 +26,7 @@ static NkNode *take_nearest(NkGraph *g, const NkNode *resize, NkNode *bytes) {
 static bool only_selects(const NkNode *x) {
     const NkResize *resize = &x->attributes.resize;
     if (x->op == NK_OP_pool) return x->attributes.window.pooling == NK_POOL_MAX && x->uses == 1;
-    if (x->op != NK_OP_resize) return x->op == NK_OP_view || x->op == NK_OP_reshape;
+    if (x->op != NK_OP_resize) return nk_is_alias(x);
     return resize->method == NK_RESIZE_NEAREST && resize->grid != NK_GRID_CROP && x->uses == 1 &&
            nk_is_static(&x->shape) && nk_is_static(&x->inputs[0]->shape) &&
            nk_size(x, NK_CHANNELS).constant >= NK_PANEL;

@@ -55,9 +55,4 @@ static inline bool nk_is_pointwise(const NkNode *node) {
     return node->op == NK_OP_conv && !memcmp(&node->attributes.window, &point, sizeof point);
 }
 
-static inline bool nk_is_permuted(const NkNode *node) {
-    return node->op == NK_OP_view &&
-           nk_is_permutation(node->view, &node->inputs[0]->shape, &node->shape);
-}
-
 #endif

@@ -3,10 +3,6 @@
 #include "graph/bytes.h"
 #include "passes/passes.h"
 
-static bool is_alias(const NkNode *node) {
-    return node->op == NK_OP_view || node->op == NK_OP_reshape;
-}
-
 /* Whether anything would notice another type. */
 static const bool *find_typed(const NkGraph *g) {
     bool *typed = NK_NEW(g->context, bool, g->nodes.count);
@@ -15,7 +11,7 @@ static const bool *find_typed(const NkGraph *g) {
         const NkNode *node = g->nodes.items[id];
         for (int i = 0; i < node->input_count; i++)
             typed[node->inputs[i]->id] |=
-                is_alias(node) ? typed[id] : !nk_works_on_levels(node->op);
+                nk_is_alias(node) ? typed[id] : !nk_works_on_levels(node->op);
     }
     return typed;
 }
@@ -38,8 +34,8 @@ void nk_prefer_unsigned(NkGraph *g) {
     for (int id = 0; id < g->nodes.count; id++) {
         NkNode *node = g->nodes.items[id];
         if (node->element == NK_I8 && !typed[id] &&
-            (is_alias(node) || nk_works_on_levels(node->op)))
-            node->element = is_alias(node) ? node->inputs[0]->element : NK_U8;
+            (nk_is_alias(node) || nk_works_on_levels(node->op)))
+            node->element = nk_is_alias(node) ? node->inputs[0]->element : NK_U8;
     }
     nk_drop_identity_tables(g);
 }

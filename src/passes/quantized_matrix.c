@@ -1,8 +1,7 @@
 #include "passes/quantized_matrix.h"
 
 static bool passes_through(const NkNode *x) {
-    return x->op == NK_OP_view || x->op == NK_OP_reshape ||
-           (x->op == NK_OP_cast && x->element == NK_F32);
+    return nk_is_alias(x) || (x->op == NK_OP_cast && x->element == NK_F32);
 }
 
 /* Takes a layout of the dequantised tensor to one of `x`. */

@@ -7,7 +7,7 @@ enum { MOST_DEPTH = 1 << 15 };
 
 /* The parameters get the weights' shape, so that they follow them through any view. */
 static bool find_weights(NkGraph *g, NkNode *x, NkCoded *weights, int depth) {
-    if (depth && (x->op == NK_OP_view || x->op == NK_OP_reshape)) {
+    if (depth && nk_is_alias(x)) {
         if (!find_weights(g, x->inputs[0], weights, depth - 1)) return false;
         *weights = (NkCoded){nk_seen_as(g, weights->bytes, x), nk_seen_as(g, weights->scale, x),
                              nk_seen_as(g, weights->zero_point, x)};

@@ -6,10 +6,6 @@
 #include "passes/passes.h"
 #include "quantize/scheme.h"
 
-static inline bool nk_is_alias(const NkNode *x) {
-    return x->op == NK_OP_view || x->op == NK_OP_reshape;
-}
-
 /* The tensor under any views and reshapes. */
 static inline NkNode *nk_root(NkNode *x) {
     while (nk_is_alias(x)) x = x->inputs[0];
