@@ -66,6 +66,10 @@ typedef struct nnkiln_options {
      * layers, whose results have their channels last, and equalised. */
     const char *scheme_file, *scheme_text;
     const char *signature; /* of a TFLite model; NULL takes "serving_default", or else the first */
+    const char *target;    /* that the passes and the memory plan suit; NULL is the host's family */
+    size_t ram_limit;      /* takes the fastest plan that needs no more; 0 for no limit */
+    int io_in_arena;   /* inputs and outputs live in the arena, and a run may overwrite inputs */
+    int optimize_size; /* favours small code and weights over speed */
 } nnkiln_options;
 
 /* Opens an ONNX or TFLite model or a .nnk module, known by its content. `options` may be NULL. */
@@ -92,9 +96,10 @@ typedef enum nnkiln_weights {
 /* All zeros is the default. */
 typedef struct nnkiln_c_options {
     const char *name;   /* a C identifier that starts each file and symbol; "model" if NULL */
-    const char *target; /* NULL is the host's family, with run-time dispatch */
+    const char *target; /* NULL is the module's, or the host's family with run-time dispatch */
     int threads;        /* the most workers that the code can use */
     nnkiln_weights weights;
+    const char *section; /* the linker's section for the weights; NULL is the usual one */
 } nnkiln_c_options;
 
 typedef struct nnkiln_c_summary {

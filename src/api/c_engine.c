@@ -171,7 +171,7 @@ static const NkNative *load(const NkEmitter *e) {
 static void create(NkContext *context, void *data) {
     const Request *request = data;
     nnkiln_model *model = (nnkiln_model *)context;
-    const NkTarget *target = nk_find_target(context, request->target, true);
+    const NkTarget *target = nk_module_target(context, request->module, request->target, true);
     NkEmitter *e = nk_emit_sources(
         context, nk_runnable_program(context, request->module), target,
         &(nnkiln_c_options){.threads = request->threads, .weights = NNKILN_WEIGHTS_FILE});

@@ -73,6 +73,7 @@ static void attempt_compile(NkContext *context, void *data) {
     Attempt *a = data;
     NkText *notes = nk_duplicate(context, (NkText[]){nk_text(context)}, sizeof *notes);
     NkGraph *graph = nk_new_graph(context);
+    graph->target = nk_module_target(context, a->module, NULL, false);
     nnkiln_options *importing = nk_duplicate(context, &a->options, sizeof a->options);
     if (a->scheme) importing->output_count = 0; // a scheme is for the whole model
     a->inputs =
@@ -148,6 +149,8 @@ static void compile(NkContext *context, void *data) {
                                     request->bytes.size};
     context->file = request->path;
     if (request->path) module->file = bytes;
+    if (options->target) module->target = nk_format(context, "%s", options->target);
+    module->for_size = options->optimize_size;
     if (nk_is_module(bytes)) {
         load_module(module, bytes, options);
         return;

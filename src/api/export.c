@@ -42,8 +42,9 @@ static void emit(NkContext *context, void *data) {
     const Request *request = data;
     const nnkiln_c_options *options = request->options ? request->options : &defaults;
     if (!*request->path) nk_fail(context, NNKILN_BAD_OPTION, "the output folder has no name");
-    NkEmitter *e = nk_emit_sources(context, nk_runnable_program(context, request->module),
-                                   nk_find_target(context, options->target, false), options);
+    NkEmitter *e = nk_emit_sources(
+        context, nk_runnable_program(context, request->module),
+        nk_module_target(context, request->module, options->target, false), options);
     nk_write_sources(e, request->path);
     if (request->summary) *request->summary = summarize(e);
 }

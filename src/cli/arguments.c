@@ -1,6 +1,7 @@
 /* The options of every subcommand. */
 #include "cli/cli.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
@@ -30,6 +31,10 @@ enum {
     JSON,
     QUANT,
     SIGNATURE,
+    IO,
+    RAM_LIMIT,
+    OPTIMIZE,
+    SECTION,
     DATA,
     SAMPLES,
     SCALE,
@@ -68,7 +73,7 @@ static const Option options[] = {
     {"engine", "vm|c", ENGINE, "run bench verify",
      "vm (default) needs no C compiler; c builds and caches the generated C"},
     {"target", "TARGET", TARGET, compiling,
-     "native, x86-64, x86-64-v3, x86-64-v4, aarch64 or generic"},
+     "such as native, aarch64, cortex-m4 or wasm32; a wrong name lists them all"},
     {"shape", "INPUT=1x3x224x224", SHAPE, NULL, "fix an input's shape"},
     {"dim", "NAME=N|LOW..HIGH|any", DIM, NULL,
      "fix, bound or free a dimension; an unnamed one is INPUT.AXIS"},
@@ -80,6 +85,12 @@ static const Option options[] = {
     {"precision", "f32|bf16|f16", PRECISION, compiling,
      "halve the weights, and multiply in that type where the CPU can"},
     {"quant", "SCHEME.json", QUANT, compiling, "apply a scheme from 'nnkiln quantize'"},
+    {"io", "caller|arena", IO, compiling,
+     "where inputs and outputs live; the arena needs less RAM"},
+    {"ram-limit", "BYTES[K|M]", RAM_LIMIT, compiling,
+     "take the fastest plan that fits in this much RAM"},
+    {"optimize", "speed|size", OPTIMIZE, compiling, "size favours small code and weights"},
+    {"section", "NAME", SECTION, "compile", "the linker's section for the weights"},
     {"data", "PATH", DATA, "quantize", "a folder of images, .npy or .npz files, or one such file"},
     {"samples", "N", SAMPLES, "quantize", "use at most this many, evenly spread (default: all)"},
     {"scale", "X|R,G,B", SCALE, reading,
@@ -163,6 +174,19 @@ static int positive_number(Arguments *arguments, const Option *option, int limit
     if (*text || value < 1 || value > limit)
         fail_usage(arguments, "--%s takes a number from 1 to %d", option->name, limit);
     return (int)value;
+}
+
+/* K and M count in 1024s, as in linker scripts. */
+static size_t byte_count(Arguments *arguments, const Option *option) {
+    const char *text = optarg;
+    const int64_t count = take_count(arguments, option, &text);
+    const int shift = toupper((unsigned char)*text) == 'K'   ? 10
+                      : toupper((unsigned char)*text) == 'M' ? 20
+                                                             : 0;
+    if (shift) text += 1 + (text[1] == 'i');
+    text += toupper((unsigned char)*text) == 'B';
+    if (*text || !count || count > INT64_MAX >> shift) bad_value(arguments, option);
+    return (size_t)count << shift;
 }
 
 /* Names from models may hold '=', and these values never do. */
@@ -333,6 +357,10 @@ static void apply(Arguments *arguments, const Option *option) {
     case NO_OPTIMIZE: arguments->unoptimized = true; break;
     case JSON: arguments->json = true; break;
     case SIGNATURE: arguments->signature = optarg; break;
+    case IO: arguments->io_in_arena = choice(arguments, option); break;
+    case RAM_LIMIT: arguments->ram_limit = byte_count(arguments, option); break;
+    case OPTIMIZE: arguments->optimize_size = choice(arguments, option); break;
+    case SECTION: arguments->section = optarg; break;
     case QUANT: arguments->scheme = optarg; break;
     case HELP: arguments->help = true; break;
     default: apply_to_quantizer(arguments, option); break;

@@ -16,13 +16,14 @@ typedef struct Arguments {
     NK_LIST(nnkiln_pin_option) pins;
     NK_LIST(nnkiln_state_option) states;
     double tolerance;
-    const char *output, *name, *target, *scheme, *signature;
+    const char *output, *name, *target, *scheme, *signature, *section;
+    size_t ram_limit;
     nnkiln_quantize_options quantize;
     DataOptions data;
     int threads, runs;
     nnkiln_weights weights;
     nnkiln_precision precision;
-    bool c_engine, json, profile, graph, bytecode, unoptimized, help;
+    bool c_engine, json, profile, graph, bytecode, unoptimized, io_in_arena, optimize_size, help;
     bool bad_usage;
 } Arguments;
 

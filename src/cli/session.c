@@ -25,7 +25,11 @@ nnkiln_options options_of(const Arguments *arguments) {
                             .state_count = arguments->states.count,
                             .precision = arguments->precision,
                             .scheme_file = arguments->scheme,
-                            .signature = arguments->signature};
+                            .signature = arguments->signature,
+                            .target = arguments->target,
+                            .ram_limit = arguments->ram_limit,
+                            .io_in_arena = arguments->io_in_arena,
+                            .optimize_size = arguments->optimize_size};
 }
 
 Session *new_session(NkContext *context) {

@@ -21,7 +21,9 @@ static const Session *run_model(const Comparison *c, bool as_reference, const ch
     options.outputs = names, options.output_count = count;
     if (as_reference)
         options.unoptimized = true, arguments.c_engine = false, arguments.target = "generic",
-        arguments.threads = 1, options.precision = NNKILN_PRECISION_OF_MODEL;
+        arguments.threads = 1, options.precision = NNKILN_PRECISION_OF_MODEL, options.target = NULL,
+        options.io_in_arena = false;
+    if (as_reference || count) options.ram_limit = 0; // it is for the whole model alone
     Session *session = open_model(context, arguments.files.items[0], &options);
     share_inputs(session, c->given);
     start_engine(&arguments, session);

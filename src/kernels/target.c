@@ -3,11 +3,16 @@
 #define ISA(name) (1u << NK_ISA_##name)
 
 const NkTarget nk_targets[] = {
-    {"x86-64", ISA(avx512) | ISA(avx2) | ISA(generic), 1 << 20},
-    {"x86-64-v4", ISA(avx512), 1 << 20},
-    {"x86-64-v3", ISA(avx2), 1 << 19},
-    {"aarch64", ISA(neon), 1 << 19},
-    {"generic", ISA(generic), 1 << 18},
+    {"x86-64", ISA(avx512) | ISA(avx2) | ISA(generic), .cache_bytes = 1 << 20},
+    {"x86-64-v4", ISA(avx512), .cache_bytes = 1 << 20},
+    {"x86-64-v3", ISA(avx2), .cache_bytes = 1 << 19},
+    {"aarch64", ISA(neon), .cache_bytes = 1 << 19},
+    {"generic", ISA(generic), .cache_bytes = 1 << 18},
+    {"cortex-m0plus", ISA(generic), 1 << 13, .core = NK_CORE_PLAIN},
+    {"cortex-m4", ISA(generic), 1 << 13, .core = NK_CORE_DSP},
+    {"cortex-m7", ISA(generic), 1 << 13, .core = NK_CORE_DSP},
+    {"cortex-m55", ISA(generic), 1 << 13, .core = NK_CORE_HELIUM},
+    {"rv32imc", ISA(generic), 1 << 13, .core = NK_CORE_PLAIN},
 };
 
 const int nk_target_count = sizeof nk_targets / sizeof nk_targets[0];

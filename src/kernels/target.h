@@ -15,10 +15,15 @@ typedef enum NkIsa { NK_INSTRUCTION_SETS(NK_ROW) NK_ISA_COUNT } NkIsa;
 NK_INSTRUCTION_SETS(NK_ROW)
 #undef NK_ROW
 
+/* Any but the first is a microcontroller's, and says how it multiplies bytes. */
+typedef enum NkCore { NK_CORE_APPLICATION, NK_CORE_PLAIN, NK_CORE_DSP, NK_CORE_HELIUM } NkCore;
+
 typedef struct NkTarget {
     const char *name;
     unsigned instruction_sets; /* a bit for each NkIsa */
     ptrdiff_t cache_bytes;     /* that one core can keep a block of work in */
+    NkCore core;
+    bool for_size; /* less code and smaller weights matter more than speed */
 } NkTarget;
 
 extern const NkTarget nk_targets[];

@@ -34,7 +34,7 @@ const NkTarget *nk_find_target(NkContext *context, const char *name, bool for_ho
     const char *family = NK_BUILDS_avx2 ? "x86-64" : NK_BUILDS_neon ? "aarch64" : "generic";
     bool native = name && !strcmp(name, "native");
     const NkTarget *target = named_target(context, name && !native ? name : family);
-    if (!for_host && !native) return target;
+    if ((!for_host && !native) || target->core) return target; // any CPU can run the second
     const NkCode *code;
     NkIsa best = best_on_host(target->instruction_sets, &code);
     for (int i = 0; i < nk_target_count; i++)

@@ -12,6 +12,13 @@ char *nk_pack_weights(NkContext *context, const NkExecutable *e, NkBytes file) {
     return weights;
 }
 
+const NkTarget *nk_module_target(NkContext *context, const nnkiln_module *module, const char *name,
+                                 bool for_host) {
+    NkTarget target = *nk_find_target(context, name || for_host ? name : module->target, for_host);
+    target.for_size = module->for_size;
+    return nk_duplicate(context, &target, sizeof target);
+}
+
 typedef struct Request {
     const nnkiln_module *module;
     const char *target;
@@ -20,7 +27,7 @@ typedef struct Request {
 static void create(NkContext *context, void *data) {
     const Request *request = data;
     nnkiln_model *model = (nnkiln_model *)context;
-    const NkTarget *target = nk_find_target(context, request->target, true);
+    const NkTarget *target = nk_module_target(context, request->module, request->target, true);
     const NkProgram *program = nk_runnable_program(context, request->module);
     model->code = nk_target_code(target, &model->instruction_set);
     model->executable = nk_prepare(context, program, target);

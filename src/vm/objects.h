@@ -10,10 +10,15 @@ struct nnkiln_module {
     const struct NkGraph *graph; /* NULL when loaded from a .nnk */
     NkBytes file;                /* if it is mapped */
     const char *notes;
+    const char *target; /* that it was compiled for, or NULL */
+    bool for_size;
     const char *deferred; /* why it needs examples, if it only describes its ports */
 };
 
 const NkProgram *nk_runnable_program(NkContext *context, const nnkiln_module *module);
+/* As nk_find_target, with what the module's own options add. */
+const NkTarget *nk_module_target(NkContext *context, const nnkiln_module *module, const char *name,
+                                 bool for_host);
 
 /* Where generated C leaves a data-dependent output. */
 typedef struct NkResult {
