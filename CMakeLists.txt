@@ -37,7 +37,7 @@ target_include_directories(nnkiln_runtime PUBLIC include)
 target_link_libraries(nnkiln_runtime PUBLIC Threads::Threads m)
 
 file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
-     src/kernels/*.h src/kernels/simd/*.h src/base/element.h src/base/arithmetic.h)
+     src/kernels/*.h src/kernels/simd/*.h src/base/element.h src/base/arithmetic.h src/harness/*)
 list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/src/ OUTPUT_VARIABLE embedded_paths)
 add_custom_command(
   OUTPUT embedded_files.c

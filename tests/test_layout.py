@@ -18,6 +18,7 @@ ORDER = [
     "passes",
     "quantize",
     "backends",
+    "harness",
     "api",
     "cli",
 ]

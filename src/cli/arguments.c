@@ -15,6 +15,8 @@ enum {
     NAME = 256,
     ENGINE,
     TARGET,
+    CPU,
+    TIMEOUT,
     SHAPE,
     DIM,
     PIN,
@@ -74,6 +76,10 @@ static const Option options[] = {
      "vm (default) needs no C compiler; c builds and caches the generated C"},
     {"target", "TARGET", TARGET, compiling,
      "such as native, aarch64, cortex-m4 or wasm32; a wrong name lists them all"},
+    {"cpu", "CPU", CPU, "run bench verify",
+     "emulate this CPU, such as cortex-a53; a wrong name lists them all"},
+    {"timeout", "SECONDS", TIMEOUT, "run bench verify",
+     "when an emulated run has hung (default: 20, and more for large models)"},
     {"shape", "INPUT=1x3x224x224", SHAPE, NULL, "fix an input's shape"},
     {"dim", "NAME=N|LOW..HIGH|any", DIM, NULL,
      "fix, bound or free a dimension; an unnamed one is INPUT.AXIS"},
@@ -123,7 +129,8 @@ static const Option options[] = {
      "how C gets its weights (default: c up to 8 MB, then incbin)"},
     {"threads", "N", THREADS, NULL, "the most threads to use (default: 1)"},
     {"runs", "N", RUNS, "bench", "how many runs to time (default: about a second's worth)"},
-    {"profile", NULL, PROFILE, "bench", "time each layer, on the VM"},
+    {"profile", NULL, PROFILE, "bench",
+     "time each layer on the VM, or count each function in an emulator"},
     {"graph", NULL, GRAPH, "inspect", "print the optimised graph"},
     {"bytecode", NULL, BYTECODE, "inspect", "disassemble the program"},
     {"no-optimize", NULL, NO_OPTIMIZE, compiling, "skip every optional rewrite"},
@@ -336,6 +343,8 @@ static void apply(Arguments *arguments, const Option *option) {
     case NAME: arguments->name = optarg; break;
     case ENGINE: arguments->c_engine = choice(arguments, option); break;
     case TARGET: arguments->target = optarg; break;
+    case CPU: arguments->cpu = optarg; break;
+    case TIMEOUT: arguments->timeout = share(arguments, option); break;
     case SHAPE: add_shape_option(arguments, option); break;
     case DIM: add_dimension_option(arguments, option); break;
     case PIN: add_pin_option(arguments, option); break;

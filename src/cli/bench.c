@@ -58,11 +58,8 @@ static void report_memory(const Arguments *arguments, const Session *session, cJ
                bytes_text(context, weights), bytes_text(context, arena), bytes_text(context, peak));
 }
 
-static void report_setup(const Arguments *arguments, const Session *session, double load_seconds,
-                         cJSON *report) {
+static void report_inputs(const Arguments *arguments, const Session *session, cJSON *report) {
     NkContext *context = arguments->context;
-    const char *engine = arguments->c_engine ? "c" : "vm",
-               *instruction_set = nnkiln_model_instruction_set(session->model);
     cJSON *inputs = cJSON_AddArrayToObject(report, "inputs");
     for (int i = 0; i < session->input_count; i++) {
         const nnkiln_tensor *input = &session->inputs[i];
@@ -74,6 +71,13 @@ static void report_setup(const Arguments *arguments, const Session *session, dou
             printf("input    %s %s\n", nk_printable(context, name),
                    nk_sizes_text(context, input->shape, input->rank));
     }
+}
+
+static void report_engine(const Arguments *arguments, const Session *session, double load_seconds,
+                          cJSON *report) {
+    NkContext *context = arguments->context;
+    const char *engine = arguments->c_engine ? "c" : "vm",
+               *instruction_set = nnkiln_model_instruction_set(session->model);
     add_text(context, report, "engine", engine);
     add_text(context, report, "instruction_set", instruction_set);
     cJSON_AddNumberToObject(report, "threads", arguments->threads);
@@ -85,20 +89,26 @@ static void report_setup(const Arguments *arguments, const Session *session, dou
 
 void command_bench(Arguments *arguments) {
     NkContext *context = arguments->context;
-    if (arguments->profile && arguments->c_engine)
+    double start = nk_seconds();
+    nnkiln_options options;
+    Session *session = open_with_inputs(arguments, &options);
+    if (arguments->profile && arguments->c_engine && !arguments->cpu)
         fail_usage(arguments,
                    "--profile times layers on the VM, which has the same kernels; drop --engine c");
-    double start = nk_seconds();
-    nnkiln_options options = options_of(arguments);
-    Session *session = open_with_inputs(arguments, &options);
     start_engine(arguments, session);
     double load_seconds = nk_seconds() - start;
     invent_missing_inputs(context, session);
     allocate_outputs(arguments, session);
     cJSON *report = new_report(context);
-    report_setup(arguments, session, load_seconds, report);
-    measure_latency(arguments, session, report);
-    report_memory(arguments, session, report);
-    if (arguments->profile) report_profile(arguments, session, report);
+    report_inputs(arguments, session, report);
+    if (arguments->cpu) {
+        time_run(context, session); // an emulator's time says nothing of the CPU's
+        report_costs(arguments, session, report);
+    } else {
+        report_engine(arguments, session, load_seconds, report);
+        measure_latency(arguments, session, report);
+        report_memory(arguments, session, report);
+        if (arguments->profile) report_profile(arguments, session, report);
+    }
     if (arguments->json) print_report(context, report);
 }

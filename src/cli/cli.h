@@ -3,6 +3,7 @@
 #define NK_CLI_CLI_H
 
 #include "cli/data.h"
+#include "nnkiln/emulator.h"
 
 #include <cjson/cJSON.h>
 #include <stdio.h>
@@ -15,8 +16,10 @@ typedef struct Arguments {
     NK_LIST(nnkiln_dimension_option) dimensions;
     NK_LIST(nnkiln_pin_option) pins;
     NK_LIST(nnkiln_state_option) states;
-    double tolerance;
+    double tolerance, timeout;
     const char *output, *name, *target, *scheme, *signature, *section;
+    const char *cpu; /* to emulate, or NULL */
+    bool on_board;   /* it is a microcontroller */
     size_t ram_limit;
     nnkiln_quantize_options quantize;
     DataOptions data;
@@ -47,7 +50,7 @@ Session *new_session(NkContext *context);
 void make_room_for_ports(NkContext *context, Session *session);
 Session *open_model(NkContext *context, const char *path, const nnkiln_options *options);
 /* Opens the first file, takes inputs from the others, and specialises on them if the model needs
- * that. An input that none supplies keeps NULL data. `options` is left able to do the same again.
+ * that. An input that none supplies keeps NULL data. `options` is filled in to do the same again.
  */
 Session *open_with_inputs(Arguments *arguments, nnkiln_options *options);
 /* Gives a session the inputs of another one, by name. */
@@ -55,6 +58,12 @@ void share_inputs(Session *session, const Session *from);
 void invent_missing_inputs(NkContext *context, Session *session);
 void start_engine(const Arguments *arguments, Session *session);
 void allocate_outputs(const Arguments *arguments, Session *session);
+
+/* emulation.c */
+/* Fills in `cpu` and `target` if the command is to run under an emulator. */
+void choose_emulator(Arguments *arguments);
+/* Adds what the last run took, if it was emulated. */
+void report_costs(const Arguments *arguments, const Session *session, cJSON *report);
 
 /* bench.c, profile.c, limits.c */
 typedef struct Bandwidth {

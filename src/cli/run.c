@@ -81,7 +81,7 @@ static void report_output(NkContext *context, cJSON *entry, const nnkiln_port *p
 
 void command_run(Arguments *arguments) {
     NkContext *context = arguments->context;
-    nnkiln_options options = options_of(arguments);
+    nnkiln_options options;
     Session *session = open_with_inputs(arguments, &options);
     for (int i = 0; i < session->input_count; i++) {
         const char *name = nnkiln_input(session->module, i)->name;
@@ -105,5 +105,6 @@ void command_run(Arguments *arguments) {
         else
             print_output(context, port, &session->outputs[i], path);
     }
+    report_costs(arguments, session, report);
     if (arguments->json) print_report(context, report);
 }

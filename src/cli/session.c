@@ -52,13 +52,17 @@ Session *open_model(NkContext *context, const char *path, const nnkiln_options *
     return session;
 }
 
+static nnkiln_status create_model(const Arguments *a, Session *session, nnkiln_error *error) {
+    const nnkiln_emulator_options emulator = {a->target, a->cpu, a->timeout};
+    if (a->cpu) return nnkiln_model_emulate(session->module, &emulator, &session->model, error);
+    return a->c_engine
+               ? nnkiln_model_build(session->module, a->target, a->threads, &session->model, error)
+               : nnkiln_model_create(session->module, a->target, &session->model, error);
+}
+
 void start_engine(const Arguments *arguments, Session *session) {
     NkContext *context = arguments->context;
-    nk_check(context, arguments->c_engine
-                          ? nnkiln_model_build(session->module, arguments->target,
-                                               arguments->threads, &session->model, context->error)
-                          : nnkiln_model_create(session->module, arguments->target, &session->model,
-                                                context->error));
+    nk_check(context, create_model(arguments, session, context->error));
     nk_check(context, nnkiln_instance_create(session->model, arguments->threads, &session->instance,
                                              context->error));
 }
@@ -154,11 +158,43 @@ void share_inputs(Session *session, const Session *from) {
     }
 }
 
+static bool names_dimension(const Arguments *arguments, const char *name) {
+    for (int i = 0; i < arguments->dimensions.count; i++)
+        if (!strcmp(arguments->dimensions.items[i].name, name)) return true;
+    return false;
+}
+
+/* Firmware has its free leading dimensions fixed, as `compile` does it, but at the sizes given. */
+static Session *open_for_board(Arguments *arguments, nnkiln_options *options) {
+    NkContext *context = arguments->context;
+    const char *path = arguments->files.items[0];
+    nnkiln_options for_ports = *options;
+    for_ports.target = NULL, for_ports.ram_limit = 0, for_ports.io_in_arena = false;
+    Session *given = open_model(context, path, &for_ports);
+    read_inputs(arguments, given);
+    const bool is_source = given->module->graph || nnkiln_needs_examples(given->module);
+    for (int i = 0; i < given->input_count && is_source; i++) {
+        const nnkiln_port *port = nnkiln_input(given->module, i);
+        const int64_t size = given->inputs[i].rank > 0 ? given->inputs[i].shape[0] : 0;
+        const char *name = port->rank > 0 && port->shape[0] < 0 ? port->dimension_names[0] : NULL;
+        if (size && name && !names_dimension(arguments, name))
+            NK_PUSH(context, arguments->dimensions, (nnkiln_dimension_option){name, size, size});
+    }
+    options->dimensions = arguments->dimensions.items, options->fix_batch = true;
+    options->dimension_count = arguments->dimensions.count;
+    Session *session = open_model(context, path, options);
+    share_inputs(session, given);
+    return session;
+}
+
 Session *open_with_inputs(Arguments *arguments, nnkiln_options *options) {
     NkContext *context = arguments->context;
-    options->specialize = true;
-    Session *session = open_model(context, arguments->files.items[0], options);
-    read_inputs(arguments, session);
+    choose_emulator(arguments);
+    *options = options_of(arguments), options->specialize = true;
+    Session *session = arguments->on_board
+                           ? open_for_board(arguments, options)
+                           : open_model(context, arguments->files.items[0], options);
+    if (!arguments->on_board) read_inputs(arguments, session);
     if (!nnkiln_needs_examples(session->module)) return session;
     nnkiln_pin_option *examples = NK_NEW(context, nnkiln_pin_option, session->input_count);
     for (int i = 0; i < session->input_count; i++)

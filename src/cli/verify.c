@@ -20,8 +20,9 @@ static const Session *run_model(const Comparison *c, bool as_reference, const ch
     NkContext *context = arguments.context;
     options.outputs = names, options.output_count = count;
     if (as_reference)
-        options.unoptimized = true, arguments.c_engine = false, arguments.target = "generic",
-        arguments.threads = 1, options.precision = NNKILN_PRECISION_OF_MODEL, options.target = NULL,
+        options.unoptimized = true, arguments.c_engine = false, arguments.cpu = NULL,
+        arguments.target = "generic", arguments.threads = 1,
+        options.precision = NNKILN_PRECISION_OF_MODEL, options.target = NULL,
         options.io_in_arena = false;
     if (as_reference || count) options.ram_limit = 0; // it is for the whole model alone
     Session *session = open_model(context, arguments.files.items[0], &options);
@@ -94,6 +95,7 @@ static double compare_outputs(const Comparison *c, cJSON *report) {
             printf("output %s: error %.2g\n", nk_printable(context, name), error);
         worst = fmax(worst, error);
     }
+    report_costs(c->arguments, candidate, report);
     return worst;
 }
 
@@ -117,7 +119,7 @@ static void report_layers(const Comparison *c, const double *errors, int first, 
 
 void command_verify(Arguments *arguments) {
     NkContext *context = arguments->context;
-    Comparison c = {arguments, .options = options_of(arguments)};
+    Comparison c = {.arguments = arguments};
     Session *given = open_with_inputs(arguments, &c.options);
     const NkGraph *graph = given->module->graph;
     if (!graph) fail_usage(arguments, "verify needs the source model, not a module");

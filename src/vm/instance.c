@@ -83,6 +83,8 @@ static void release_instance(void *data) {
     nnkiln_instance *instance = data;
     nk_pool_stop(&instance->pool);
     nnkiln_set_allocator(instance, NULL, NULL);
+    if (native_arena(instance) && instance->model->native->release)
+        instance->model->native->release(native_arena(instance));
     nk_release(&instance->arena);
 }
 

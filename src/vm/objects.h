@@ -35,7 +35,11 @@ typedef struct NkNative {
     void (*set_parallel_for)(void *arena, nnkiln_parallel_for function, void *context);
     void (*set_allocator)(void *arena, nnkiln_allocator function, void *context);
     int (*run)(void *arena, const int64_t *symbols, char *const *ports);
+    void (*release)(void *arena); /* may be NULL */
 } NkNative;
+
+/* From `run`, in place of an NkOutcome: the code has lost its state, and `failure` says why. */
+enum { NK_NATIVE_STOPPED = -1 };
 
 struct nnkiln_model {
     NkContext context;

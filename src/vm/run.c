@@ -110,14 +110,15 @@ static nnkiln_status finish_run(nnkiln_instance *instance, nnkiln_tensor *output
 }
 
 static nnkiln_status run_native(nnkiln_instance *instance, nnkiln_error *error) {
-    NkOutcome outcome = (NkOutcome)instance->model->native->run(
-        instance->bases[NK_BASE_ARENA], instance->slots, instance->bases + NK_BASE_PORTS);
+    int outcome = instance->model->native->run(instance->bases[NK_BASE_ARENA], instance->slots,
+                                               instance->bases + NK_BASE_PORTS);
     if (!outcome) return NNKILN_OK;
-    if (outcome == NK_FAILED_CHECK)
-        return nk_report(error, NNKILN_BAD_INPUT, "%s",
+    if (outcome == NK_NATIVE_STOPPED) nnkiln_reset(instance);
+    if (outcome == NK_FAILED_CHECK || outcome == NK_NATIVE_STOPPED)
+        return nk_report(error, outcome < 0 ? NNKILN_SYSTEM_ERROR : NNKILN_BAD_INPUT, "%s",
                          instance->model->native->failure(instance->bases[NK_BASE_ARENA]));
     return nk_report(error, outcome == NK_NO_MEMORY ? NNKILN_OUT_OF_MEMORY : NNKILN_BAD_INPUT,
-                     "%s; the vm engine names the node", nk_outcome_text(outcome));
+                     "%s; the vm engine names the node", nk_outcome_text((NkOutcome)outcome));
 }
 
 static nnkiln_status run(nnkiln_instance *instance, const nnkiln_tensor *inputs,
