@@ -12,6 +12,10 @@ CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
 WITH_TESTS = -DNNKILN_TESTS=ON -DNNKILN_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
 C_FILES = $(shell find include src python tests bench examples -name '*.[ch]')
 ON_X86 = $(filter x86_64,$(shell uname -m))
+CROSS_BUILDS = aarch64 armv7 rv64gcv wasm32 windows
+CROSS_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf libc6-dev-armhf-cross \
+    gcc-riscv64-linux-gnu libc6-dev-riscv64-cross clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32 nodejs \
+    gcc-mingw-w64-x86-64-win32 wine wine64
 measure = PYTHONPATH=build/release/python $(PYTHON)
 pytest = NNKILN_BUILD=$(CURDIR)/build/$(1) PYTHONPATH=$(CURDIR)/build/$(1)/python $(PYTHON) -m pytest -q -n auto
 
@@ -82,12 +86,13 @@ build-tools:
 	@$(INSTALL) gcc libc6-dev binutils cmake ninja-build pkgconf libcjson-dev libzip-dev libpng-dev libturbojpeg0-dev libexif-dev
 
 test-build: build-tools $(VENV)/installed
-	@$(INSTALL) libcmocka-dev clang g++ qemu-user $(if $(ON_X86),gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+	@$(INSTALL) libcmocka-dev clang g++ qemu-user $(if $(ON_X86),$(CROSS_PACKAGES))
 	$(CONFIGURE) -B build/release $(WITH_TESTS)
 	cmake --build build/release
 ifneq ($(ON_X86),)
-	$(CONFIGURE) -B build/aarch64 --toolchain cmake/aarch64.cmake -DNNKILN_CLI=OFF -DNNKILN_TESTS=ON
-	cmake --build build/aarch64 --target run_module
+	for cpu in $(CROSS_BUILDS); do \
+	    $(CONFIGURE) -B build/$$cpu --toolchain cmake/$$cpu.cmake -DNNKILN_COMPILER=OFF -DNNKILN_TESTS=ON \
+	        -DCMAKE_COMPILE_WARNING_AS_ERROR=ON && cmake --build build/$$cpu || exit; done
 endif
 
 $(VENV)/installed: requirements-dev.txt

@@ -44,7 +44,7 @@ class Published:
         self.feed = {
             port.name: random_values(
                 random,
-                port.type[7:-1],
+                port.type[7:-1].replace("float", "float32"),
                 [size if isinstance(size, int) else 1 for size in port.shape],
             )
             for port in nnkiln.InferenceSession(self.data).get_inputs()

@@ -12,7 +12,20 @@ import sweeps
 import tools
 from graphs import Graph, assert_close
 
-TARGETS = {"x86-64-v4": "avx512", "x86-64-v3": "avx2", "aarch64": "neon", "generic": "generic"}
+INSTRUCTION_SETS = {
+    "x86-64-v4": "avx512",
+    "x86-64-v3": "avx2",
+    "aarch64": "neon",
+    "armv7": "neon32",
+    "rv64gcv": "rvv",
+    "wasm32": "simd128",
+    "generic": "generic",
+}
+# No sanitizer sees what an emulator runs.
+TARGETS = [
+    pytest.param(target, marks=[pytest.mark.toolchain] * (target in tools.CROSS))
+    for target in INSTRUCTION_SETS
+]
 
 
 @functools.cache
@@ -29,7 +42,7 @@ def run_module(g, like, target, tmp_path, **options):
         build / "tests/c/run_module",
         tmp_path / "model.nnk",
         target,
-        TARGETS[target],
+        INSTRUCTION_SETS[target],
     ]
     return tools.split_outputs(tools.execute(*command, input=tools.raw_inputs(g.feed)), like)
 

@@ -5,6 +5,7 @@ import platform
 import shutil
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -12,10 +13,36 @@ import pytest
 from suite import ROOT
 
 BUILD = Path(os.environ.get("NNKILN_BUILD", ROOT / "build" / "release"))
-CROSS_BUILD = ROOT / "build" / "aarch64"
 ON_X86 = platform.machine() == "x86_64"
 CPU_FLAGS = Path("/proc/cpuinfo").read_text().split()
 STRICT = ["-O2", "-Wall", "-Wextra", "-Werror"]
+
+
+class Cross(NamedTuple):
+    """How to build and run generated C for another CPU or system."""
+
+    compiler: str
+    flags: list[str]
+    emulator: list[str]
+
+
+def qemu_riscv(bits):
+    return ["qemu-riscv64", "-cpu", f"rv64,v=true,vext_spec=v1.0,vlen={bits}"]
+
+
+CROSS = {
+    "aarch64": Cross("aarch64-linux-gnu-gcc", ["-static"], ["qemu-aarch64"]),
+    "armv7": Cross("arm-linux-gnueabihf-gcc", ["-static"], ["qemu-arm", "-cpu", "cortex-a8"]),
+    "rv64gcv": Cross(
+        "clang-19", ["--target=riscv64-linux-gnu", "-static", "-fuse-ld=lld"], qemu_riscv(128)
+    ),
+    "wasm32": Cross(
+        "clang-19",
+        ["--target=wasm32-wasi", "-Wl,-z,stack-size=1048576"],
+        ["node", "--experimental-wasi-unstable-preview1", str(ROOT / "tests/run_wasi.mjs")],
+    ),
+    "windows": Cross("x86_64-w64-mingw32-gcc", [], ["wine"]),
+}
 
 
 def need(program):
@@ -46,8 +73,9 @@ def launcher(target):
     """The build folder and the emulator, if any, that run a target's code here."""
     if target == "x86-64-v4" and "avx512vl" not in CPU_FLAGS:
         pytest.skip("this CPU has no AVX-512")
-    if target == "aarch64" and ON_X86:
-        return need_file(CROSS_BUILD), [need("qemu-aarch64")]
+    if target in CROSS and (ON_X86 or target != "aarch64"):
+        emulator, *options = CROSS[target].emulator
+        return need_file(ROOT / "build" / target), [need(emulator), *options]
     if target == "x86-64-v3" and not ON_X86:
         pytest.skip("AVX2 needs an x86-64 host")
     if target == "x86-64-v3" and "avx2" not in CPU_FLAGS:
@@ -68,6 +96,29 @@ def split_outputs(data, like):
     return outputs
 
 
+MAIN_START = """
+#include <model.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+static void *aligned(size_t bytes) { return _aligned_malloc(bytes, MODEL_ARENA_ALIGN); }
+#else
+static void *aligned(size_t bytes) {
+    void *memory;
+    return posix_memalign(&memory, MODEL_ARENA_ALIGN, bytes) ? NULL : memory;
+}
+#endif
+void *kept;
+int main(void) {
+#ifdef _WIN32
+_setmode(0, _O_BINARY), _setmode(1, _O_BINARY);
+#endif
+"""
+
+
 def build_program(folder, feed, outputs, *, compiler="cc", flags=(), before="", dims=None):
     """Builds `model` with a main that reads raw inputs and writes raw outputs."""
     inputs = list(feed.values())
@@ -80,8 +131,7 @@ def build_program(folder, feed, outputs, *, compiler="cc", flags=(), before="", 
         lines.append(f"model_dims dims = {{{dims}}};")
     arena_bytes = "model_arena_bytes(&dims)" if dims else "MODEL_ARENA_BYTES"
     lines += [
-        "void *arena = NULL;",
-        f"if (posix_memalign(&arena, MODEL_ARENA_ALIGN, {arena_bytes})) return 8;",
+        f"void *arena = aligned({arena_bytes});",
         f"memset(arena, 0xFF, {arena_bytes});",
         "model_init(arena);",
         before,
@@ -91,12 +141,9 @@ def build_program(folder, feed, outputs, *, compiler="cc", flags=(), before="", 
         lines.append(f"fwrite({name}, 1, {size}, stdout);")
     lines += [f"free({name});" for name in buffers]
     main = folder.parent / "main.c"
-    headers = "".join(f"#include <{name}.h>\n" for name in ("stdio", "stdlib", "string", "model"))
     body = "\n".join(lines)
-    main.write_text(
-        f"{headers}void *kept;\nint main(void) {{\n{body}\nkept = arena;\nreturn status;\n}}\n"
-    )
-    program = folder.parent / "program"
+    main.write_text(f"{MAIN_START}{body}\nkept = arena;\nreturn status;\n}}\n")
+    program = folder.parent / ("program.exe" if "mingw" in compiler else "program")
     sources = sorted(folder.glob("*.c"))
     execute(need(compiler), *STRICT, *flags, "-I", folder, main, *sources, "-lm", "-o", program)
     return program

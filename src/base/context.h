@@ -3,13 +3,17 @@
 #ifndef NK_BASE_CONTEXT_H
 #define NK_BASE_CONTEXT_H
 
+#include "base/jump.h"
 #include "nnkiln/runtime.h"
 
-#include <setjmp.h>
 #include <stdarg.h>
 #include <stdbool.h>
 
+#if defined(__MINGW32__) && !defined(__clang__)
+#define NK_PRINTF(text, first) __attribute__((format(gnu_printf, text, first)))
+#else
 #define NK_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#endif
 #define NK_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 typedef struct NkCleanup NkCleanup;

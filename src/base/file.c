@@ -1,18 +1,15 @@
 #include "base/file.h"
 
+#include "base/system.h"
 #include "base/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 static void unmap(void *data) {
     const NkBytes *bytes = data;
-    if (bytes->size) munmap((void *)bytes->data, bytes->size);
+    if (bytes->size) nk_system_unmap(bytes->data, bytes->size);
 }
 
 NkBytes nk_map_file(NkContext *context, const char *path) {
@@ -23,26 +20,25 @@ NkBytes nk_map_file(NkContext *context, const char *path) {
     if (!S_ISREG(status.st_mode))
         nk_fail(context, NNKILN_SYSTEM_ERROR, "'%s' is not a regular file", path);
     if (!status.st_size) return (NkBytes){(const uint8_t *)"", 0};
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) nk_fail_system(context, "open", path);
-    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    close(descriptor);
-    if (data == MAP_FAILED) nk_fail_system(context, "read", path);
+    if (status.st_size > PTRDIFF_MAX)
+        nk_fail(context, NNKILN_UNSUPPORTED, "'%s' is too large for 32-bit addresses", path);
+    const void *data;
+    if (!nk_system_map(path, (size_t)status.st_size, &data)) nk_fail_system(context, "open", path);
     return *bytes = (NkBytes){data, (size_t)status.st_size};
 }
 
 void nk_page_out(NkBytes file, NkBytes part) {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE),
-           start = (uintptr_t)part.data - (uintptr_t)file.data;
+    size_t start = (uintptr_t)part.data - (uintptr_t)file.data;
     if (start < file.size && part.size <= file.size - start)
-        madvise((char *)file.data + start - start % page, part.size + start % page, MADV_DONTNEED);
+        nk_system_page_out(file.data, start, part.size);
 }
 
 void nk_make_directory(NkContext *context, const char *path, unsigned mode) {
     char *prefix = nk_format(context, "%s/", path);
     for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = 0;
-        if (mkdir(prefix, mode) && errno != EEXIST) nk_fail_system(context, "create", prefix);
+        if (!nk_system_make_directory(prefix, mode) && errno != EEXIST)
+            nk_fail_system(context, "create", prefix);
         *slash = '/';
     }
 }
@@ -65,8 +61,9 @@ NkOutput *nk_output_open(NkContext *context, const char *path) {
     *output = (NkOutput){.context = context, .path = path};
     nk_defer(context, discard, output);
     for (int attempt = 0; !output->stream; attempt++) {
-        output->temporary = nk_format(context, "%s.%ld-%d.partial", path, (long)getpid(), attempt);
-        output->stream = fopen(output->temporary, "wbxe");
+        output->temporary =
+            nk_format(context, "%s.%ld-%d.partial", path, nk_system_process(), attempt);
+        output->stream = nk_system_create(output->temporary);
         if (!output->stream && errno != EEXIST) nk_fail_system(context, "write", path);
     }
     output->pending = true;
@@ -86,7 +83,7 @@ void nk_output_close(NkOutput *output) {
 
 void nk_output_publish(NkOutput *output) {
     nk_output_close(output);
-    if (rename(output->temporary, output->path))
+    if (!nk_system_rename(output->temporary, output->path))
         nk_fail_system(output->context, "write", output->path);
     output->pending = false;
 }

@@ -35,6 +35,7 @@ enum { NK_BYTES = 4 * NK_LANES };
 NK_INLINE vi vi_set(int32_t x) { return (vi){0} + x; }
 NK_INLINE vi vb_set(int level) { return vi_set((int32_t)((uint32_t)level * 0x01010101u)); }
 
+#ifndef NK_MOVES_BYTES
 NK_INLINE vi vi_load(const void *p) {
     vi a;
     memcpy(&a, p, sizeof a);
@@ -42,6 +43,7 @@ NK_INLINE vi vi_load(const void *p) {
 }
 
 NK_INLINE void vi_store(void *p, vi a) { memcpy(p, &a, sizeof a); }
+#endif
 
 /* Four bytes, in every lane. */
 NK_INLINE vi vi_repeat(const void *p) {

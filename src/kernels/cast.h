@@ -37,6 +37,10 @@ NK_INLINE bool nk_chunk_to_float(float *out, const void *in, NkElement from) {
 #undef NK_ROW
 }
 
+#ifndef NK_TRUNCATES
+NK_INLINE int32_t nk_whole_part(float x) { return (int32_t)x; }
+#endif
+
 NK_INLINE bool nk_chunk_from_float(void *out, const float *in, NkElement to) {
     if (to == NK_F16) {
         for (int i = 0; i < NK_CHUNK; i += NK_LANES)
@@ -49,7 +53,7 @@ NK_INLINE bool nk_chunk_from_float(void *out, const float *in, NkElement to) {
     for (int i = 0; i < NK_CHUNK; i += NK_LANES) size = vf_add(size, vf_abs(vf_load(in + i)));
     if (vf_any(vf_equal(vf_truth(vf_less(size, vf_set(0x1p31f))), vf_set(0)))) return false;
 #define NK_ROW(name, number, storage, text)                                                        \
-    case NK_##name: NK_EACH(storage, float, (int32_t)x)
+    case NK_##name: NK_EACH(storage, float, nk_whole_part(x))
     switch (to) {
         NK_INTEGER_ELEMENTS(NK_ROW)
     default: return false;

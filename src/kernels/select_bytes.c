@@ -151,8 +151,8 @@ static void select_winograd(NkSelection *s) {
 }
 
 void nk_select_byte_conv(NkSelection *s) {
-    s->plan.form = kind_of(s->call) |
-                   (s->target->instruction_sets >> NK_ISA_neon & 1 ? NK_FORM_SIGNED : 0) |
+    const bool is_arm = s->target->instruction_sets & (1u << NK_ISA_neon | 1u << NK_ISA_neon32);
+    s->plan.form = kind_of(s->call) | (is_arm ? NK_FORM_SIGNED : 0) |
                    (s->constant_zero ? 0 : NK_FORM_LATE_ZERO);
     (is_depthwise(s->call) ? select_depthwise
      : suits_winograd(s)   ? select_winograd

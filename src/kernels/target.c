@@ -7,6 +7,10 @@ const NkTarget nk_targets[] = {
     {"x86-64-v4", ISA(avx512), .cache_bytes = 1 << 20},
     {"x86-64-v3", ISA(avx2), .cache_bytes = 1 << 19},
     {"aarch64", ISA(neon), .cache_bytes = 1 << 19},
+    {"armv7", ISA(neon32), .cache_bytes = 1 << 18},
+    {"arm", ISA(neon) | ISA(neon32), .cache_bytes = 1 << 18},
+    {"rv64gcv", ISA(rvv), .cache_bytes = 1 << 18},
+    {"wasm32", ISA(simd128), .cache_bytes = 1 << 19},
     {"generic", ISA(generic), .cache_bytes = 1 << 18},
     {"cortex-m0plus", ISA(generic), 1 << 13, .core = NK_CORE_PLAIN},
     {"cortex-m4", ISA(generic), 1 << 13, .core = NK_CORE_DSP},
@@ -22,6 +26,10 @@ const char *nk_isa_name(NkIsa isa) {
     static const char *const names[] = {NK_INSTRUCTION_SETS(NK_ROW)};
 #undef NK_ROW
     return names[isa];
+}
+
+bool nk_target_is_32_bit(const NkTarget *target) {
+    return target->core || target->instruction_sets & (ISA(neon32) | ISA(simd128));
 }
 
 int nk_target_lanes(const NkTarget *target) {

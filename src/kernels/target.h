@@ -5,7 +5,8 @@
 #include "kernels/execute.h"
 
 /* Best first. Each has a header in simd/, a file in isa/, and its test in cpu.h. */
-#define NK_INSTRUCTION_SETS(X) X(avx512, 16) X(avx2, 8) X(neon, 4) X(generic, 1)
+#define NK_INSTRUCTION_SETS(X)                                                                     \
+    X(avx512, 16) X(avx2, 8) X(neon, 4) X(neon32, 4) X(rvv, 8) X(simd128, 4) X(generic, 1)
 
 #define NK_ROW(name, lanes) NK_ISA_##name,
 typedef enum NkIsa { NK_INSTRUCTION_SETS(NK_ROW) NK_ISA_COUNT } NkIsa;
@@ -30,6 +31,8 @@ extern const NkTarget nk_targets[];
 extern const int nk_target_count;
 
 const char *nk_isa_name(NkIsa isa);
+/* Whether any CPU of the target has addresses of 32 bits. */
+bool nk_target_is_32_bit(const NkTarget *target);
 /* The lanes of the target's best instruction set. */
 int nk_target_lanes(const NkTarget *target);
 

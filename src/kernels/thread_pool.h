@@ -1,4 +1,4 @@
-/* A parallel-for on POSIX threads, which allocates nothing.
+/* A parallel-for which allocates nothing.
  *
  * Helper i prefers task i, so a thread keeps the same rows from layer to layer. The caller takes
  * whatever no helper has claimed, so a busy machine, or a fork that left the helpers behind, costs
@@ -6,11 +6,9 @@
 #ifndef NK_KERNELS_THREAD_POOL_H
 #define NK_KERNELS_THREAD_POOL_H
 
-#include <pthread.h>
-#include <sched.h>
+#include "kernels/threads.h"
+
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <unistd.h>
 
 enum { NK_HELPER_IDLE, NK_HELPER_OFFERED, NK_HELPER_BUSY, NK_HELPER_STOP };
 enum { NK_SPINS_BEFORE_YIELD = 1 << 10, NK_SPINS_BEFORE_SLEEP = 1 << 14 };
@@ -21,22 +19,20 @@ typedef struct NkHelper {
     int index;
     void (*task)(void *data, int index);
     void *data;
-    pthread_t thread;
-    pthread_mutex_t mutex;
-    pthread_cond_t wake;
+    NkThread thread;
 } NkHelper;
 
 typedef struct NkPool {
     NkHelper *helpers;
     int count;
-    pid_t owner;
+    long owner;
 } NkPool;
 
 static inline void nk_spin(unsigned spins) {
-    if (spins % NK_SPINS_BEFORE_YIELD == 0) sched_yield();
+    if (spins % NK_SPINS_BEFORE_YIELD == 0) nk_thread_yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) || __ARM_ARCH >= 7
     __asm__ volatile("yield");
 #endif
 }
@@ -48,15 +44,14 @@ static inline bool nk_claim(NkHelper *helper, int next) {
 }
 
 static inline void nk_helper_sleep(NkHelper *helper) {
-    pthread_mutex_lock(&helper->mutex);
+    nk_thread_lock(&helper->thread);
     helper->asleep = true;
-    while (helper->asleep && helper->state == NK_HELPER_IDLE)
-        pthread_cond_wait(&helper->wake, &helper->mutex);
+    while (helper->asleep && helper->state == NK_HELPER_IDLE) nk_thread_wait(&helper->thread);
     helper->asleep = false;
-    pthread_mutex_unlock(&helper->mutex);
+    nk_thread_unlock(&helper->thread);
 }
 
-static inline void *nk_helper_main(void *argument) {
+static inline NkThreadResult nk_helper_main(void *argument) {
     NkHelper *helper = argument;
     for (unsigned spins = 1; helper->state != NK_HELPER_STOP; spins++) {
         if (nk_claim(helper, NK_HELPER_BUSY)) {
@@ -70,37 +65,33 @@ static inline void *nk_helper_main(void *argument) {
             spins = 0;
         }
     }
-    return NULL;
+    return 0;
 }
 
 static inline void nk_signal(const NkPool *pool, NkHelper *helper, int state) {
     helper->state = state;
-    if (!helper->asleep || pool->owner != getpid()) return;
-    pthread_mutex_lock(&helper->mutex);
+    if (!helper->asleep || pool->owner != nk_process()) return;
+    nk_thread_lock(&helper->thread);
     helper->asleep = false;
-    pthread_cond_signal(&helper->wake);
-    pthread_mutex_unlock(&helper->mutex);
+    nk_thread_wake(&helper->thread);
+    nk_thread_unlock(&helper->thread);
 }
 
 /* Starts as many of `count` helpers as the system allows. */
 static inline void nk_pool_start(NkPool *pool, NkHelper *helpers, int count) {
-    *pool = (NkPool){helpers, 0, getpid()};
+    *pool = (NkPool){helpers, 0, nk_process()};
     for (; pool->count < count; pool->count++) {
         NkHelper *helper = &helpers[pool->count];
-        *helper = (NkHelper){.index = pool->count + 1,
-                             .mutex = PTHREAD_MUTEX_INITIALIZER,
-                             .wake = PTHREAD_COND_INITIALIZER};
-        if (pthread_create(&helper->thread, NULL, nk_helper_main, helper)) break;
+        *helper = (NkHelper){.index = pool->count + 1};
+        if (!nk_thread_start(&helper->thread, nk_helper_main, helper)) break;
     }
 }
 
 static inline void nk_pool_stop(NkPool *pool) {
-    for (; pool->count && pool->owner == getpid(); pool->count--) {
+    for (; pool->count && pool->owner == nk_process(); pool->count--) {
         NkHelper *helper = &pool->helpers[pool->count - 1];
         nk_signal(pool, helper, NK_HELPER_STOP);
-        pthread_join(helper->thread, NULL);
-        pthread_cond_destroy(&helper->wake);
-        pthread_mutex_destroy(&helper->mutex);
+        nk_thread_join(&helper->thread);
     }
 }
 

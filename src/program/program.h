@@ -12,7 +12,22 @@
 #include "program/instructions.h"
 
 /* A tensor, and the arena, are each smaller than this. */
+#if PTRDIFF_MAX > INT32_MAX
 #define NK_MAX_BYTES ((int64_t)1 << 40)
+#define NK_MAX_TEXT "1 TiB"
+#else
+#define NK_MAX_BYTES NK_MAX_BYTES_32
+#define NK_MAX_TEXT NK_MAX_TEXT_32
+#endif
+/* The sum of two such sizes still fits a ptrdiff_t of 32 bits. */
+#define NK_MAX_BYTES_32 ((int64_t)1 << 30)
+#define NK_MAX_TEXT_32 "1 GiB on a 32-bit CPU"
+
+/* A number that does not fit becomes one that fails every check of a size. */
+static inline ptrdiff_t nk_as_offset(int64_t value) {
+    return (ptrdiff_t)nk_size_min(nk_size_max(value, -PTRDIFF_MAX), PTRDIFF_MAX);
+}
+
 /* Views and indexing add axes to those of a model's tensors. */
 #define NK_MAX_AXES 12
 

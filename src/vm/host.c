@@ -30,10 +30,18 @@ static const NkTarget *named_target(NkContext *context, const char *name) {
             names.data);
 }
 
+/* The first target with the host's best instruction set, which is the widest. */
+static const NkTarget *host_family(void) {
+    const NkCode *code;
+    const NkIsa best = NK_BUILDS_avx2 ? NK_ISA_avx2 : best_on_host(~0u, &code);
+    const NkTarget *target = nk_targets;
+    while (!(target->instruction_sets >> best & 1)) target++;
+    return target;
+}
+
 const NkTarget *nk_find_target(NkContext *context, const char *name, bool for_host) {
-    const char *family = NK_BUILDS_avx2 ? "x86-64" : NK_BUILDS_neon ? "aarch64" : "generic";
     bool native = name && !strcmp(name, "native");
-    const NkTarget *target = named_target(context, name && !native ? name : family);
+    const NkTarget *target = name && !native ? named_target(context, name) : host_family();
     if ((!for_host && !native) || target->core) return target; // any CPU can run the second
     const NkCode *code;
     NkIsa best = best_on_host(target->instruction_sets, &code);

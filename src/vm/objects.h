@@ -2,6 +2,7 @@
 #ifndef NK_VM_OBJECTS_H
 #define NK_VM_OBJECTS_H
 
+#include "base/system.h"
 #include "vm/executable.h"
 
 struct nnkiln_module {
@@ -62,7 +63,5 @@ char *nk_pack_weights(NkContext *context, const NkExecutable *e, NkBytes file);
 /* Runs a program with no inputs once, on the ISO C kernels. */
 void nk_evaluate(NkContext *context, const NkProgram *program, void *output);
 const char *nk_outcome_text(NkOutcome outcome);
-/* A monotonic clock. */
-double nk_seconds(void);
 
 #endif

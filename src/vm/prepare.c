@@ -11,8 +11,9 @@ static bool add_axis(NkContext *context, NkExecutable *e, NkScalarAxis axis) {
     // Typical symbols need not satisfy the model, so their sizes may be nonsense.
     int64_t size = nk_scalar_value(axis.size, e->typical_slots);
     if (axis.size.in_slot) size = nk_size_min(nk_size_max(size, 1), 1 << 20);
-    NK_PUSH(context, e->geometry,
-            (NkAxis){(ptrdiff_t)size, (ptrdiff_t)nk_scalar_value(axis.stride, e->typical_slots)});
+    NK_PUSH(
+        context, e->geometry,
+        (NkAxis){nk_as_offset(size), nk_as_offset(nk_scalar_value(axis.stride, e->typical_slots))});
     return axis.size.in_slot;
 }
 
@@ -90,6 +91,20 @@ static bool is_safe_to_prepare(const NkExecutable *e, int index) {
     return true;
 }
 
+/* Selection counts packed weights in ptrdiff_t, and padding and transforms add to them. */
+static void check_weight_count(NkContext *context, const NkInstruction *instruction,
+                               const NkCall *call) {
+    enum { MOST_GROWTH = 8 };
+    const bool convolves = nk_convolves(instruction->op);
+    double bytes = (double)nk_inner(call, 2, 0).size +
+                   (double)NK_PANEL * (convolves ? instruction->attributes.window.groups : 1);
+    for (int back = 1; back < (convolves ? 4 : 2); back++)
+        bytes *= (double)nk_inner(call, 2, back).size;
+    if (bytes * sizeof(float) * (convolves ? MOST_GROWTH : 1) >= (double)(PTRDIFF_MAX / 2))
+        nk_fail(context, NNKILN_UNSUPPORTED,
+                "the weights of '%s' may not pack into less than " NK_MAX_TEXT, instruction->name);
+}
+
 static void select_layer(NkContext *context, NkExecutable *e, int index, bool dynamic) {
     const NkInstruction *instruction = e->facts[index].instruction;
     NkLayer *layer = &e->layers[index];
@@ -111,6 +126,8 @@ static void select_layer(NkContext *context, NkExecutable *e, int index, bool dy
             in->axes[in->rank - 1 - !(instruction->attributes.lines.axes >> (in->rank - 1))]
                 .size.in_slot;
     }
+    if (selection.constant_weights || nk_convolves(instruction->op))
+        check_weight_count(context, instruction, &call);
     bool narrow = nk_has_half_weights(instruction) || instruction->op == NK_OP_byte_conv;
     if (!narrow || selection.constant_weights)
         nk_select(&selection, nk_op_info(instruction->op)->select);
@@ -125,7 +142,7 @@ static void select_layer(NkContext *context, NkExecutable *e, int index, bool dy
     e->facts[index].packed_bytes = nk_round_up(floats * (ptrdiff_t)sizeof(float), 64);
     e->total_packed_bytes += e->facts[index].packed_bytes;
     if (e->total_packed_bytes >= NK_MAX_BYTES)
-        nk_fail(context, NNKILN_UNSUPPORTED, "the weights must take less than 1 TiB");
+        nk_fail(context, NNKILN_UNSUPPORTED, "the weights must take less than " NK_MAX_TEXT);
 }
 
 /* Sizes that depend on data are guessed, by going through the body once with no branches. */

@@ -2,14 +2,6 @@
 #include "kernels/pack.h"
 #include "vm/instance.h"
 
-#include <time.h>
-
-double nk_seconds(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 static nnkiln_status layer_failed(const nnkiln_instance *instance, ptrdiff_t layer,
                                   NkOutcome outcome, nnkiln_error *error) {
     return nk_report(error, NNKILN_BAD_INPUT, "node '%s': %s",

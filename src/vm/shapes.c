@@ -27,7 +27,7 @@ const char *nk_run_shape_code(const NkProgram *program, int64_t *slots) {
     int64_t bytes = nk_scalar_value(program->tensor_bytes, slots);
     return unmet || (bytes >= program->state_bytes && bytes < NK_MAX_BYTES)
                ? unmet
-               : "the tensors must take less than 1 TiB";
+               : "the tensors must take less than " NK_MAX_TEXT;
 }
 
 int64_t nk_port_bytes(const NkPort *port, const int64_t *slots) {
@@ -108,10 +108,10 @@ bool nk_bind_layer(const NkExecutable *executable, int layer, const int64_t *slo
          i < executable->facts[layer].patches.end; i++) {
         NkPatch patch = executable->patches.items[i];
         *(patch.is_stride ? &geometry[patch.place].stride : &geometry[patch.place].size) =
-            (ptrdiff_t)slots[patch.slot];
+            nk_as_offset(slots[patch.slot]);
     }
     geometry[executable->layers[layer].scratch_place].stride =
-        (ptrdiff_t)nk_scratch_offset(executable, layer, slots, threads);
+        nk_as_offset(nk_scratch_offset(executable, layer, slots, threads));
     return nk_layer_is_safe(executable, layer, slots, geometry);
 }
 

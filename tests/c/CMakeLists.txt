@@ -1,7 +1,7 @@
 # Programs that the Python tests drive. run_module needs only the runtime, so it cross-builds.
 add_executable(run_module run_module.c tensors.c)
 target_link_libraries(run_module PRIVATE nnkiln_runtime)
-if(CMAKE_CROSSCOMPILING)
+if(CMAKE_CROSSCOMPILING OR NOT NNKILN_COMPILER)
   return()
 endif()
 

@@ -3,6 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
 
 void expect(bool condition, const char *message) {
     if (condition) return;
@@ -35,6 +39,9 @@ nnkiln_tensor *new_outputs(NkContext *context, const nnkiln_module *module) {
 }
 
 int run_main(void (*body)(NkContext *, void *), char **arguments) {
+#ifdef _WIN32
+    _setmode(0, _O_BINARY), _setmode(1, _O_BINARY);
+#endif
     nnkiln_error error = {0};
     expect(!nk_try_once(body, arguments, &error), error.message);
     return 0;

@@ -124,6 +124,23 @@ static void set_name(NkEmitter *e, const char *name) {
     e->name = name, e->macro = macro;
 }
 
+static void check_32_bit_sizes(const NkEmitter *e) {
+    const NkExecutable *x = e->executable;
+    int64_t largest = nk_size_max(x->weight_bytes, nk_arena_bytes(x, x->typical_slots, e->threads));
+    for (int i = 0; i < e->program->inputs.count; i++)
+        largest =
+            nk_size_max(largest, nk_port_bytes(&e->program->inputs.items[i], x->typical_slots));
+    for (int i = 0; i < e->program->outputs.count; i++)
+        largest =
+            nk_size_max(largest, nk_port_bytes(&e->program->outputs.items[i], x->typical_slots));
+    if (largest >= NK_MAX_BYTES_32)
+        nk_fail(
+            e->context, NNKILN_UNSUPPORTED,
+            "the arena, the weights and each input and output must take less than " NK_MAX_TEXT_32
+            ", but for target '%s' one takes %lld bytes",
+            x->target->name, (long long)largest);
+}
+
 NkEmitter *nk_emit_sources(NkContext *context, const NkProgram *program, const NkTarget *target,
                            const nnkiln_c_options *options) {
     NkEmitter *e = NK_NEW(context, NkEmitter, 1);
@@ -134,6 +151,7 @@ NkEmitter *nk_emit_sources(NkContext *context, const NkProgram *program, const N
     if (e->threads < 1 || e->threads > NNKILN_MAX_THREADS)
         nk_fail(context, NNKILN_BAD_OPTION, "threads must be from 1 to %d", NNKILN_MAX_THREADS);
     e->executable = nk_prepare(context, program, target);
+    if (nk_target_is_32_bit(target)) check_32_bit_sizes(e);
     if (!e->weights)
         e->weights = e->executable->weight_bytes <= C_WEIGHTS_LIMIT ? NNKILN_WEIGHTS_C
                                                                     : NNKILN_WEIGHTS_INCBIN;

@@ -66,17 +66,16 @@ static void print_init(const NkEmitter *e, NkText *text) {
     if (nk_has_slots(e))
         nk_print(text, "    memcpy(state->geometry, nk_geometry, sizeof nk_geometry);\n");
     nk_code(e, text, "    $_reset(arena);\n");
-    for (int isa = NK_ISA_COUNT - 1, first = 1; isa >= 0; isa--) {
+    for (int isa = NK_ISA_COUNT - 1; isa >= 0; isa--) {
         const char *name = nk_isa_name((NkIsa)isa);
         if (!(sets >> isa & 1)) continue;
-        if (first)
+        if (sets == 1u << isa)
             nk_code(e, text, "    state->code = &$_code_%s;\n", name);
         else
-            nk_code(
-                e, text,
-                "#if NK_BUILDS_%s\n    if (nk_cpu_has_%s()) state->code = &$_code_%s;\n#endif\n",
-                name, name, name);
-        first = 0;
+            nk_code(e, text,
+                    "#if NK_BUILDS_%s\n    if (!state->code || nk_cpu_has_%s()) state->code = "
+                    "&$_code_%s;\n#endif\n",
+                    name, name, name);
     }
     nk_code(e, text,
             "}\n\nvoid $_set_parallel_for(void *arena, $_parallel_for function, void *context) {\n"

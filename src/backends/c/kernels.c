@@ -80,6 +80,18 @@ static void emit_shared_kernels(NkEmitter *e) {
              entries.length ? entries.data : "NULL");
 }
 
+/* For a compiler that can build none of the target's instruction sets. */
+static void print_refusal(NkText *text, const NkTarget *target) {
+    nk_print(text, "#elif 1");
+    for (NkIsa isa = 0; isa < NK_ISA_COUNT; isa++)
+        if (target->instruction_sets >> isa & 1)
+            nk_print(text, " && !NK_BUILDS_%s", nk_isa_name(isa));
+    nk_print(text,
+             "\n#error \"this code was generated for %s; see nnkiln's docs/targets.md for "
+             "its compilers\"\n",
+             target->name);
+}
+
 void nk_emit_kernels(NkEmitter *e) {
     const NkTarget *target = e->executable->target;
     collect_expressions(e);
@@ -100,8 +112,7 @@ void nk_emit_kernels(NkEmitter *e) {
                 "\n#include \"$_kernels.h\"\n\nconst NkCode $_code_%s = "
                 "NK_MODEL_CODE;\n\nNK_SIMD_END\n",
                 name);
-        if (target->instruction_sets == 1u << isa)
-            nk_print(text, "#else\n#error \"this code was generated for %s\"\n", target->name);
+        if (target->instruction_sets >> isa == 1) print_refusal(text, target);
         nk_print(text, "#endif\n");
     }
 }

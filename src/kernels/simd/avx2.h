@@ -3,6 +3,7 @@
 #define NK_SIMD_H
 
 #include "kernels/inline.h"
+#include "kernels/simd/windows_stack.h"
 
 #include <immintrin.h>
 

@@ -82,7 +82,7 @@ typedef uint32_t vu;
 NK_INLINE vi vi_min(vi a, vi b) { return a < b ? a : b; }
 NK_INLINE vi vi_max(vi a, vi b) { return a > b ? a : b; }
 NK_INLINE vf vi_to_float(vi a) { return (float)a; }
-/* Ties go to even. What is below the range gives the least value, and nothing may be above it. */
+/* Ties go to even. A number beyond 2^22 in size need only stay there, and none may pass 2^31. */
 NK_INLINE vi vi_from_float(vf a) { return a > -0x1p31f ? (vi)rintf(a) : INT32_MIN; }
 
 /* a * m / 2^31 with ties upward, where m is not negative. */
