@@ -18,7 +18,7 @@ bool nk_system_map(const char *path, size_t size, const void **data) {
     fclose(file);
     if (!whole) return errno = block ? EIO : ENOMEM, free(block), false;
     block[gap - 1] = (unsigned char)gap;
-    return *data = block + gap;
+    return *data = block + gap, true;
 }
 
 void nk_system_unmap(const void *data, size_t size) {
