@@ -14,6 +14,10 @@ typedef struct Instruction Instruction;
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*function)(uint64_t, Translation *));
 void qemu_plugin_register_vcpu_tb_exec_cb(Translation *block, void (*function)(unsigned, void *),
                                           int flags, void *data);
+void qemu_plugin_register_vcpu_insn_exec_cb(Instruction *instruction,
+                                            void (*function)(unsigned, void *), int flags,
+                                            void *data);
+uint64_t qemu_plugin_insn_vaddr(const Instruction *instruction);
 size_t qemu_plugin_tb_n_insns(const Translation *block);
 Instruction *qemu_plugin_tb_get_insn(const Translation *block, size_t index);
 const char *qemu_plugin_insn_symbol(const Instruction *instruction);
@@ -85,12 +89,24 @@ static Function *function_named(const char *name) {
     return *link;
 }
 
+/* On x86, QEMU may list a last instruction that crosses a page, and then leave it for the next
+ * block. Such a one is counted only if it runs. */
+static void count_last_apart(Block *block, Translation *translation) {
+    enum { PAGE = 4096, LONGEST = 15 };
+    Instruction *last = qemu_plugin_tb_get_insn(translation, block->instructions - 1);
+    if (block->instructions == 1 || qemu_plugin_insn_vaddr(last) % PAGE < PAGE - LONGEST) return;
+    Block *rest = allocate(sizeof *rest);
+    *rest = (Block){block->function, 1}, block->instructions--;
+    qemu_plugin_register_vcpu_insn_exec_cb(last, count, 0, rest);
+}
+
 static void translate(uint64_t id, Translation *translation) {
     const char *symbol = qemu_plugin_insn_symbol(qemu_plugin_tb_get_insn(translation, 0)),
                *name = symbol ? symbol : "(unnamed)";
     Block *block = allocate(sizeof *block);
     (void)id;
     *block = (Block){function_named(name), qemu_plugin_tb_n_insns(translation)};
+    count_last_apart(block, translation);
     qemu_plugin_register_vcpu_tb_exec_cb(translation,
                                          !strcmp(name, "native_run")  ? report
                                          : !strcmp(name, "model_run") ? count_in_model_run
