@@ -2,6 +2,8 @@
 #define NO_IMPORT_ARRAY
 #include "native.h"
 
+#include "nnkiln/emulator.h"
+
 /* What one call needs. The GIL guards the pool. */
 typedef struct Worker {
     struct Worker *next;
@@ -35,7 +37,23 @@ static void return_worker(SessionObject *self, Worker *worker) {
     worker->next = self->idle, self->idle = worker;
 }
 
-static bool start(SessionObject *self, bool c_engine, const char *target) {
+typedef enum Engine { VM, C, EMULATOR } Engine;
+
+/* A target that this CPU cannot run goes to the emulator, whatever the engine. */
+static nnkiln_status create_model(SessionObject *self, Engine engine,
+                                  const nnkiln_emulator_options *options, nnkiln_error *error) {
+    const nnkiln_module *module = self->module->module;
+    if (engine != EMULATOR) {
+        nnkiln_status status =
+            engine == C
+                ? nnkiln_model_build(module, options->target, self->threads, &self->model, error)
+                : nnkiln_model_create(module, options->target, &self->model, error);
+        if (status != NNKILN_UNSUPPORTED || !nnkiln_needs_emulator(options->target)) return status;
+    }
+    return nnkiln_model_emulate(module, options, &self->model, error);
+}
+
+static bool start(SessionObject *self, Engine engine, const nnkiln_emulator_options *options) {
     const nnkiln_module *module = self->module->module;
     nnkiln_error error;
     self->input_count = nnkiln_input_count(module),
@@ -45,9 +63,7 @@ static bool start(SessionObject *self, bool c_engine, const char *target) {
         PyTuple_SET_ITEM(self->input_names, i, decode(nnkiln_input(module, i)->name));
     if (PyErr_Occurred()) return false;
     PyThreadState *state = PyEval_SaveThread();
-    nnkiln_status status =
-        c_engine ? nnkiln_model_build(module, target, self->threads, &self->model, &error)
-                 : nnkiln_model_create(module, target, &self->model, &error);
+    nnkiln_status status = create_model(self, engine, options, &error);
     PyEval_RestoreThread(state);
     Worker *first = status ? (Worker *)raise_error(&error) : take_worker(self);
     if (first) return_worker(self, first);
@@ -56,15 +72,16 @@ static bool start(SessionObject *self, bool c_engine, const char *target) {
 
 static PyObject *session_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     PyObject *module;
-    int c_engine, threads;
-    const char *target;
+    int engine, threads;
+    nnkiln_emulator_options options;
     (void)keywords;
-    if (!PyArg_ParseTuple(arguments, "O!pzi", &module_type, &module, &c_engine, &target, &threads))
+    if (!PyArg_ParseTuple(arguments, "O!izizd", &module_type, &module, &engine, &options.target,
+                          &threads, &options.cpu, &options.timeout))
         return NULL;
     SessionObject *self = (SessionObject *)type->tp_alloc(type, 0);
     if (!self) return NULL;
     self->module = (ModuleObject *)Py_NewRef(module), self->threads = threads;
-    if (!start(self, c_engine, target)) Py_CLEAR(self);
+    if (!start(self, (Engine)engine, &options)) Py_CLEAR(self);
     return (PyObject *)self;
 }
 
@@ -173,10 +190,32 @@ static PyObject *session_reset(SessionObject *self, PyObject *unused) {
     return (void)unused, Py_NewRef(Py_None);
 }
 
+static PyObject *function_costs(const nnkiln_costs *costs) {
+    PyObject *functions = PyDict_New();
+    for (int i = 0; functions && i < costs->function_count; i++) {
+        PyObject *count = PyLong_FromUnsignedLongLong(costs->functions[i].instructions);
+        if (!count || PyDict_SetItemString(functions, costs->functions[i].name, count))
+            Py_CLEAR(functions);
+        Py_XDECREF(count);
+    }
+    return functions;
+}
+
+/* The first idle worker made the call that ended last. */
+static PyObject *session_costs(SessionObject *self, PyObject *unused) {
+    const nnkiln_costs *c = self->idle ? nnkiln_instance_costs(self->idle->instance) : NULL;
+    if (!c) return (void)unused, PyErr_Format(error_type, "costs need a run under an emulator");
+    return Py_BuildValue("ssnnnnnnnnnKN", c->cpu, c->emulator, c->flash_bytes, c->code_bytes,
+                         c->weight_bytes, c->ram_bytes, c->arena_bytes, c->static_bytes,
+                         c->stack_bytes, c->io_bytes, c->heap_bytes,
+                         (unsigned long long)c->instructions, function_costs(c));
+}
+
 static PyMethodDef session_methods[] = {
     {"reset", (PyCFunction)session_reset, METH_NOARGS, NULL},
     {"run", (PyCFunction)session_run, METH_O, NULL},
     {"instruction_set", (PyCFunction)session_instruction_set, METH_NOARGS, NULL},
+    {"costs", (PyCFunction)session_costs, METH_NOARGS, NULL},
     {0},
 };
 

@@ -1,6 +1,7 @@
 """Compile neural networks to standalone C, or run them. `import nnkiln as ort` also works."""
 
 from ._compile import CompileResult, compile
+from ._costs import Costs
 from ._native import VERSION, Error
 from ._ort_options import (
     ExecutionMode,
@@ -20,6 +21,7 @@ __version__ = VERSION
 
 __all__ = [
     "CompileResult",
+    "Costs",
     "Error",
     "ExecutionMode",
     "GraphOptimizationLevel",

@@ -40,11 +40,19 @@ class Module:
 
 class Session:
     def __new__(
-        cls, module: Module, c_engine: bool, target: str | None, threads: int, /
+        cls,
+        module: Module,
+        engine: int,
+        target: str | None,
+        threads: int,
+        cpu: str | None,
+        timeout: float,
+        /,
     ) -> Session: ...
     def run(self, feed: dict[str, Any], /) -> list[NDArray[Any]]: ...
     def reset(self) -> None: ...
     def instruction_set(self) -> str: ...
+    def costs(self) -> tuple[Any, ...]: ...
 
 def quantize(
     module: Module,

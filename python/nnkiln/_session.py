@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from ._costs import Costs
 from ._module import Dims, Model, Pins, Precision, Quant, Shapes, Source, State
 from ._native import Error, Module, Session
 from ._ort_options import (
@@ -16,6 +17,7 @@ from ._ports import NodeArg, describe, ports_of
 from ._runner import Runner, Specializer
 
 FREE_BOUND = 10**9
+ENGINES = ["vm", "c", "emulator"]
 
 
 class InferenceSession:
@@ -29,8 +31,10 @@ class InferenceSession:
         provider_options: Sequence[object] | None = None,
         *,
         threads: int | None = None,
-        engine: Literal["vm", "c"] = "vm",
+        engine: Literal["vm", "c", "emulator"] = "vm",
         target: str | None = None,
+        cpu: str | None = None,
+        timeout: float = 0,
         shapes: Shapes | None = None,
         dims: Dims | None = None,
         pins: Pins | None = None,
@@ -40,16 +44,16 @@ class InferenceSession:
         quant: Quant = None,
         signature: str | None = None,
     ) -> None:
-        if engine not in ("vm", "c"):
-            raise Error(f"the engine must be 'vm' or 'c', not {engine!r}")
+        if engine not in ENGINES:
+            raise Error(f"the engine must be 'vm', 'c' or 'emulator', not {engine!r}")
         self._options = options = sess_options or SessionOptions()
         if threads is None:
             threads = options.intra_op_num_threads or 1
         optimize &= options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
         dims = {**options.dimension_overrides, **(dims or {})}
-        workers = threads
+        workers, kind = threads, ENGINES.index("emulator" if cpu else engine)
         self._start: Callable[[Module], Session] = lambda m: Session(
-            m, engine == "c", target, workers
+            m, kind, target, workers, cpu, timeout
         )
         self._load(
             Source(
@@ -142,8 +146,12 @@ class InferenceSession:
 
     @property
     def instruction_set(self) -> str:
-        """The kernels in use: `avx512`, `avx2`, `neon` or `generic`."""
+        """The kernels in use: `avx512`, `avx2`, `neon` or `generic`; or an emulated CPU."""
         return self._current().session.instruction_set()
+
+    def costs(self) -> Costs:
+        """The flash, RAM and instructions of the last run, if it was under an emulator."""
+        return Costs(*self._current().session.costs())
 
     def graph(self) -> str:
         """The optimised graph, as `nnkiln inspect --graph` prints it."""

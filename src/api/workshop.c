@@ -21,8 +21,13 @@ void nk_add_words(NkContext *context, NkCommand *command, const char *words) {
         nk_add_word(context, command, word);
 }
 
+void nk_add_all(NkContext *context, NkCommand *command, NkCommand words) {
+    for (int i = 0; i < words.count; i++) nk_add_word(context, command, words.items[i]);
+}
+
 int nk_spawn(NkContext *context, NkCommand command, const int streams[3], pid_t *child) {
     posix_spawn_file_actions_t actions;
+    command.capacity = command.count; // threads may share it, so it must not grow in place
     nk_add_word(context, &command, NULL);
     posix_spawn_file_actions_init(&actions);
     for (int i = 0; i < 3; i++) posix_spawn_file_actions_adddup2(&actions, streams[i], i);

@@ -11,6 +11,7 @@ typedef NK_LIST(char *) NkCommand;
 /* Adds each of the text's words. A path may hold spaces, so it goes through nk_add_word. */
 void nk_add_words(NkContext *context, NkCommand *command, const char *words);
 void nk_add_word(NkContext *context, NkCommand *command, const char *word);
+void nk_add_all(NkContext *context, NkCommand *command, NkCommand words);
 /* Starts the command with these descriptors as its standard streams. Returns an errno, or 0. */
 int nk_spawn(NkContext *context, NkCommand command, const int streams[3], pid_t *child);
 /* Returns the child's status, as waitpid gives it. */

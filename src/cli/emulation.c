@@ -9,7 +9,7 @@ void choose_emulator(Arguments *arguments) {
         return;
     }
     const NkCpu *cpu = nk_choose_cpu(arguments->context, &arguments->target, arguments->cpu);
-    arguments->cpu = cpu->name, arguments->on_board = cpu->tools->platform == NK_BARE_METAL;
+    arguments->cpu = cpu->name, arguments->on_board = cpu->board;
     if (arguments->threads > 1 || arguments->runs)
         fail_usage(arguments, "an emulator counts one run on one thread; drop --%s",
                    arguments->runs ? "runs" : "threads");

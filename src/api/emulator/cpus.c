@@ -3,85 +3,75 @@
 #include "nnkiln/emulator.h"
 #include "vm/objects.h"
 
-static const NkToolchain cortex_m = {NK_BARE_METAL,
-                                     "arm-none-eabi-gcc -mthumb",
-                                     "gcc-arm-none-eabi libnewlib-arm-none-eabi",
-                                     "qemu-system-arm",
-                                     "qemu-system-arm",
-                                     "semihosting.c cortex_m.c"},
-                         riscv32 = {NK_BARE_METAL,
-                                    "riscv64-unknown-elf-gcc --specs=picolibc.specs",
-                                    "gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf",
-                                    "qemu-system-riscv32",
-                                    "qemu-system-misc",
-                                    "semihosting.c riscv.c"},
-                         aarch64 = {NK_LINUX,
-                                    "aarch64-linux-gnu-gcc",
-                                    "gcc-aarch64-linux-gnu libc6-dev-arm64-cross",
-                                    "qemu-aarch64",
-                                    "qemu-user",
-                                    "posix.c"},
-                         armv7 = {NK_LINUX,
-                                  "arm-linux-gnueabihf-gcc",
-                                  "gcc-arm-linux-gnueabihf libc6-dev-armhf-cross",
-                                  "qemu-arm",
-                                  "qemu-user",
-                                  "posix.c"},
-                         riscv64 = {NK_LINUX,
-                                    "clang-19 --target=riscv64-linux-gnu -fuse-ld=lld",
-                                    "clang-19 lld-19 gcc-riscv64-linux-gnu libc6-dev-riscv64-cross",
-                                    "qemu-riscv64",
-                                    "qemu-user",
-                                    "posix.c"},
-                         x86 = {NK_LINUX,
-                                "x86_64-linux-gnu-gcc",
-                                "gcc-x86-64-linux-gnu libc6-dev-amd64-cross",
-                                "qemu-x86_64",
-                                "qemu-user",
-                                "posix.c"},
-                         wasm = {NK_WASI,
-                                 "clang-19 --target=wasm32-wasi",
-                                 "clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32",
-                                 "node",
-                                 "nodejs",
-                                 "posix.c"};
+static const NkToolchain cortex_m = {
+    .compiler = {"arm-none-eabi-gcc -mthumb", "gcc-arm-none-eabi libnewlib-arm-none-eabi"},
+    .emulator = {"qemu-system-arm", "qemu-system-arm"},
+    .platform = NK_BARE_METAL,
+    .start_up = "cortex_m.c",
+};
+static const NkToolchain riscv32 = {
+    .compiler = {"riscv64-unknown-elf-gcc --specs=picolibc.specs",
+                 "gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf"},
+    .emulator = {"qemu-system-riscv32", "qemu-system-misc"},
+    .platform = NK_BARE_METAL,
+    .start_up = "riscv.c",
+};
+static const NkToolchain aarch64 = {
+    .compiler = {"aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu libc6-dev-arm64-cross"},
+    .emulator = {"qemu-aarch64", "qemu-user"},
+    .platform = NK_LINUX,
+};
+static const NkToolchain armv7 = {
+    .compiler = {"arm-linux-gnueabihf-gcc", "gcc-arm-linux-gnueabihf libc6-dev-armhf-cross"},
+    .emulator = {"qemu-arm", "qemu-user"},
+    .platform = NK_LINUX,
+};
+static const NkToolchain riscv64 = {
+    .compiler = {"clang-19 --target=riscv64-linux-gnu -fuse-ld=lld",
+                 "clang-19 lld-19 gcc-riscv64-linux-gnu libc6-dev-riscv64-cross"},
+    .emulator = {"qemu-riscv64", "qemu-user"},
+    .platform = NK_LINUX,
+};
+static const NkToolchain x86 = {
+    .compiler = {"x86_64-linux-gnu-gcc", "gcc-x86-64-linux-gnu libc6-dev-amd64-cross"},
+    .emulator = {"qemu-x86_64", "qemu-user"},
+    .platform = NK_LINUX,
+};
+static const NkToolchain wasm = {
+    .compiler = {"clang-19 --target=wasm32-wasi",
+                 "clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32"},
+    .emulator = {"node", "nodejs"},
+    .platform = NK_WASI,
+};
 
 enum { MB = 1 << 20 };
-#define MPS2_MEMORY                                                                                \
-    { 0, 0, 4 * MB, 0x20000000, 4 * MB }
+static const NkBoard mps2 = {0, 0, 4 * MB, 0x20000000, 4 * MB};
+static const NkBoard mps3 = {0, 0x28000000, 8 * MB, 0x21000000, 4 * MB};
+static const NkBoard virt = {0x80000000, 0x80000000, 4 * MB, 0x80400000, 4 * MB};
 
 /* A target runs on the CPU of its name, or else on the first that can run it. */
 static const NkCpu cpus[] = {
     // QEMU has no M0+. The micro:bit's M0 has the same instructions, and is given more memory.
     {"cortex-m0plus", "cortex-m0plus", &cortex_m, "-mcpu=cortex-m0plus",
-     "-M microbit -global nrf51-soc.flash-size=4194304 -global nrf51-soc.sram-size=4194304",
-     MPS2_MEMORY},
+     "-M microbit -global nrf51-soc.flash-size=4194304 -global nrf51-soc.sram-size=4194304", &mps2},
     {"cortex-m4", "cortex-m4 cortex-m0plus", &cortex_m, "-mcpu=cortex-m4 -mfloat-abi=hard",
-     "-M mps2-an386", MPS2_MEMORY},
+     "-M mps2-an386", &mps2},
     {"cortex-m7", "cortex-m7 cortex-m4 cortex-m0plus", &cortex_m,
-     "-mcpu=cortex-m7 -mfloat-abi=hard", "-M mps2-an500", MPS2_MEMORY},
-    {"cortex-m55",
-     "cortex-m55 cortex-m7 cortex-m4 cortex-m0plus",
-     &cortex_m,
-     "-mcpu=cortex-m55 -mfloat-abi=hard",
-     "-M mps3-an547",
-     {0, 0x28000000, 8 * MB, 0x21000000, 4 * MB}},
-    {"rv32imc",
-     "rv32imc",
-     &riscv32,
-     "-march=rv32imc -mabi=ilp32",
-     "-M virt -bios none -cpu rv32,a=false,f=false,d=false",
-     {0x80000000, 0x80000000, 4 * MB, 0x80400000, 4 * MB}},
-    {"aarch64", "aarch64 arm", &aarch64, "", .emulator_flags = "-cpu max,sve=off,pauth=off"},
-    {"cortex-a76", "aarch64 arm", &aarch64, "", .emulator_flags = "-cpu cortex-a76"},
-    {"cortex-a53", "aarch64 arm", &aarch64, "", .emulator_flags = "-cpu cortex-a53"},
-    {"armv7", "armv7 arm", &armv7, "", .emulator_flags = "-cpu cortex-a7"},
-    {"rv64gcv", "rv64gcv", &riscv64, "-march=rv64gcv",
-     .emulator_flags = "-cpu rv64,v=true,vext_spec=v1.0,vlen=128"},
+     "-mcpu=cortex-m7 -mfloat-abi=hard", "-M mps2-an500", &mps2},
+    {"cortex-m55", "cortex-m55 cortex-m7 cortex-m4 cortex-m0plus", &cortex_m,
+     "-mcpu=cortex-m55 -mfloat-abi=hard", "-M mps3-an547", &mps3},
+    {"rv32imc", "rv32imc", &riscv32, "-march=rv32imc -mabi=ilp32",
+     "-M virt -bios none -cpu rv32,a=false,f=false,d=false", &virt},
+    {"aarch64", "aarch64 arm", &aarch64, "", "-cpu max,sve=off,pauth=off", NULL},
+    {"cortex-a76", "aarch64 arm", &aarch64, "", "-cpu cortex-a76", NULL},
+    {"cortex-a53", "aarch64 arm", &aarch64, "", "-cpu cortex-a53", NULL},
+    {"armv7", "armv7 arm", &armv7, "", "-cpu cortex-a7", NULL},
+    {"rv64gcv", "rv64gcv", &riscv64, "-march=rv64gcv", "-cpu rv64,v=true,vext_spec=v1.0,vlen=128",
+     NULL},
     {"rv64gcv-256", "rv64gcv", &riscv64, "-march=rv64gcv",
-     .emulator_flags = "-cpu rv64,v=true,vext_spec=v1.0,vlen=256"},
-    {"x86-64", "x86-64 x86-64-v3", &x86, "", .emulator_flags = "-cpu max"},
-    {"wasm32", "wasm32", &wasm, "-msimd128", .emulator_flags = ""},
+     "-cpu rv64,v=true,vext_spec=v1.0,vlen=256", NULL},
+    {"x86-64", "x86-64 x86-64-v3", &x86, "", "-cpu max", NULL},
+    {"wasm32", "wasm32", &wasm, "-msimd128", "", NULL},
 };
 
 #if defined(__x86_64__)

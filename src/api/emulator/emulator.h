@@ -6,12 +6,15 @@
 
 typedef enum NkPlatform { NK_BARE_METAL, NK_LINUX, NK_WASI } NkPlatform;
 
-/* The tools for a family of CPUs. */
+typedef struct NkTool {
+    const char *command, *debian_packages;
+} NkTool;
+
+/* For a family of CPUs. */
 typedef struct NkToolchain {
+    NkTool compiler, emulator;
     NkPlatform platform;
-    const char *compiler, *compiler_packages; /* a command, and what Debian calls its parts */
-    const char *emulator, *emulator_package;
-    const char *harness; /* the files that it adds to serve.c */
+    const char *start_up; /* a file of the harness, on bare metal */
 } NkToolchain;
 
 typedef struct NkBoard {
@@ -23,11 +26,19 @@ typedef struct NkCpu {
     const char *targets; /* that it can run, besides generic; its own comes first */
     const NkToolchain *tools;
     const char *compiler_flags, *emulator_flags;
-    NkBoard board;
+    const NkBoard *board; /* NULL under an operating system */
 } NkCpu;
 
 /* cpus.c. Either name may be NULL, and `*target` is then filled in. */
 const NkCpu *nk_choose_cpu(NkContext *context, const char **target, const char *name);
+
+/* tools.c */
+/* Names all that are missing. Returns the compiler's date, so that a new one builds again. */
+uint64_t nk_require_tools(NkContext *context, const NkCpu *cpu);
+uint64_t nk_hash_harness(uint64_t key);
+/* A workshop with the files of harness/ in it. */
+const char *nk_open_harness_workshop(NkContext *context);
+NkCommand nk_emulator_command(NkContext *context, const NkCpu *cpu, const char *program);
 
 /* sizes.c */
 typedef struct NkImageSize {

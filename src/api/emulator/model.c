@@ -107,7 +107,7 @@ static void receive_output(Connection *c, NkPortSize size, char *port) {
 }
 
 static void add_sizes(nnkiln_costs *costs, const NkFirmware *firmware, NkReply reply) {
-    costs->cpu = firmware->cpu->name, costs->emulator = firmware->cpu->tools->emulator;
+    costs->cpu = firmware->cpu->name, costs->emulator = firmware->cpu->tools->emulator.command;
     costs->code_bytes = firmware->code_bytes, costs->static_bytes = firmware->static_bytes;
     costs->weight_bytes = (size_t)firmware->executable->weight_bytes;
     costs->arena_bytes = (size_t)reply.arena_bytes, costs->stack_bytes = (size_t)reply.stack_bytes;

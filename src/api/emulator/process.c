@@ -26,10 +26,9 @@ void nk_stop_process(NkProcess *process) {
 }
 
 void nk_start_process(NkContext *context, NkProcess *process, const NkFirmware *firmware) {
-    NkCommand command = firmware->command;
+    const NkCommand command = firmware->command;
     int ends[2];
     nk_stop_process(process);
-    command.capacity = command.count; // instances share it, so it must not grow in place
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         nk_fail_system(context, "connect to", command.items[0]);
     *process = (NkProcess){firmware->cpu, .parent = -1, .socket = ends[0],
