@@ -17,6 +17,7 @@ _Noreturn void nk_exit(int status);
 _Noreturn void nk_serve(void);
 /* Logs the text with the number in place of its '%', and exits. */
 _Noreturn void nk_die(const char *text, uint64_t number, unsigned base);
+_Noreturn void nk_die_of_overflow(void);
 extern size_t nk_stack_bytes;
 
 /* cortex_m.c or riscv.c: asks the emulator for a service. */

@@ -37,6 +37,8 @@ void nk_die(const char *text, uint64_t number, unsigned base) {
     nk_exit(1);
 }
 
+void nk_die_of_overflow(void) { nk_die("it overflowed a stack of % bytes\n", NK_STACK_BYTES, 10); }
+
 static Block allocate(int64_t bytes) {
     char *memory = bytes < PTRDIFF_MAX - ALIGNMENT ? malloc((size_t)bytes + ALIGNMENT) : NULL;
     if (!memory) nk_die("its RAM has no room for a block of % bytes\n", (uint64_t)bytes, 10);
@@ -87,11 +89,9 @@ static void send_output(NkPortSize size, const char *port) {
     transfer(NK_REPLIES, port, (size_t)size.bytes);
 }
 
-static int run(const int64_t *slots, char *const *ports) {
-    size_t arena_bytes = native_arena_bytes(slots);
+static int run(const int64_t *slots, char *const *ports, size_t arena_bytes) {
     int outcome = native_run(arena.data, slots, ports);
-    if (nk_stack_bytes >= NK_STACK_BYTES)
-        nk_die("it overflowed a stack of % bytes\n", NK_STACK_BYTES, 10);
+    if (nk_stack_bytes >= NK_STACK_BYTES) nk_die_of_overflow();
     const char *failure = outcome ? native_failure(arena.data) : NULL;
     NkReply reply = {outcome, failure ? (int64_t)strlen(failure) : 0, (int64_t)arena_bytes,
                      (int64_t)nk_stack_bytes, (int64_t)heap_bytes};
@@ -108,7 +108,8 @@ static void serve_request(NkRequest request) {
     const NkPortSize *size = (NkPortSize *)sizes.data;
     Block *blocks = (Block *)table.data;
     char **ports = (char **)(blocks + count);
-    fit_arena(native_arena_bytes((int64_t *)slots.data));
+    const size_t arena_bytes = native_arena_bytes((int64_t *)slots.data);
+    fit_arena(arena_bytes);
     if (request.reset) native_reset(arena.data);
     for (int i = 0; i < count; i++) {
         blocks[i] = i < request.input_count
@@ -116,7 +117,7 @@ static void serve_request(NkRequest request) {
                         : allocate(size[i].late ? (int64_t)sizeof(Result) : size[i].bytes);
         ports[i] = blocks[i].data;
     }
-    int outcome = run((int64_t *)slots.data, ports);
+    int outcome = run((int64_t *)slots.data, ports, arena_bytes);
     for (int i = 0; i < count; i++) {
         if (!outcome && i >= request.input_count) send_output(size[i], ports[i]);
         free(blocks[i].memory);

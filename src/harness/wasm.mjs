@@ -151,7 +151,8 @@ function run(file) {
 }
 
 if (isMainThread) {
-  new Worker(new URL(import.meta.url));
+  // Sharing the standard streams would make them non-blocking.
+  new Worker(new URL(import.meta.url), { stdout: true, stderr: true });
   try {
     run(readFileSync(process.argv[2]));
   } catch (error) {

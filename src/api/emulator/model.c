@@ -134,6 +134,9 @@ static void exchange(NkContext *context, void *data) {
     Connection *c = data;
     const NkFirmware *firmware = &c->emulation->firmware;
     const bool starts = !nk_is_running(&c->process);
+    if (starts && c->process.parent > 0 && firmware->executable->program->has_user_state &&
+        !c->must_reset)
+        nk_fail(context, NNKILN_SYSTEM_ERROR, "an emulated model's state does not survive fork");
     if (starts) nk_start_process(context, &c->process, firmware);
     nk_allow_seconds(&c->process, c->emulation->timeout > 0
                                       ? c->emulation->timeout
