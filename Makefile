@@ -14,12 +14,13 @@ C_FILES = $(shell find include src python tests bench examples -name '*.[ch]')
 ON_X86 = $(filter x86_64,$(shell uname -m))
 CROSS_BUILDS = aarch64 armv7 rv64gcv wasm32 windows
 CROSS_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf libc6-dev-armhf-cross \
-    gcc-riscv64-linux-gnu libc6-dev-riscv64-cross clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32 nodejs \
-    gcc-mingw-w64-x86-64-win32 wine wine64
+    gcc-riscv64-linux-gnu libc6-dev-riscv64-cross gcc-mingw-w64-x86-64-win32 wine wine64
+BOARD_PACKAGES = gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
+WASM_PACKAGES = clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32
 measure = PYTHONPATH=build/release/python $(PYTHON)
 pytest = NNKILN_BUILD=$(CURDIR)/build/$(1) PYTHONPATH=$(CURDIR)/build/$(1)/python $(PYTHON) -m pytest -q -n auto
 
-.PHONY: all demo test test-sanitize test-slow lint format bench models exported pretrained operators clean build-tools test-build
+.PHONY: all demo web-demo test test-sanitize test-slow lint format bench models exported pretrained operators clean build-tools test-build
 
 all: build-tools
 	$(CONFIGURE) -B build/release
@@ -32,6 +33,10 @@ demo: all
 	@build/demo/classify < examples/digits/sample.txt
 	@size build/demo/*.o | awk 'NR > 1 { sum[$$6 ~ /weights/] += $$4 } \
 	    END { print "code     " sum[0] " bytes, and " sum[1] " of weights" }'
+
+web-demo: all
+	@$(INSTALL) $(WASM_PACKAGES) python3
+	$(MAKE) -C examples/web
 
 test: test-build models $(TFLITE_VENV)/installed
 	ctest --test-dir build/release --output-on-failure
@@ -86,7 +91,8 @@ build-tools:
 	@$(INSTALL) gcc libc6-dev binutils cmake ninja-build pkgconf libcjson-dev libzip-dev libpng-dev libturbojpeg0-dev libexif-dev
 
 test-build: build-tools $(VENV)/installed
-	@$(INSTALL) libcmocka-dev clang g++ qemu-user $(if $(ON_X86),$(CROSS_PACKAGES))
+	@$(INSTALL) libcmocka-dev clang g++ qemu-user $(if $(ON_X86),$(CROSS_PACKAGES)) $(BOARD_PACKAGES) \
+	    gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc $(WASM_PACKAGES) nodejs chromium chromium-driver
 	$(CONFIGURE) -B build/release $(WITH_TESTS)
 	cmake --build build/release
 ifneq ($(ON_X86),)

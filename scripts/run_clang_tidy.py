@@ -11,6 +11,32 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "release"
 sys.path.append(str(ROOT / "bench"))
 
+Jobs = list[tuple[Path, list[str]]]
+CORTEX_M = ["--target=thumbv7em-none-eabihf", "-isystem/usr/include/newlib"]
+
+
+def harness() -> Jobs:
+    """nnkiln embeds these, and builds them only when it runs an emulator."""
+    cpus = {"cortex_m": CORTEX_M, "riscv": ["--target=riscv32-unknown-elf", "-ffreestanding"]}
+    return [(path, cpus.get(path.stem, [])) for path in (ROOT / "src/harness").glob("*.c")]
+
+
+def header_of(model: Path, *options: str) -> str:
+    """The flag that finds the model's generated header."""
+    folder = BUILD / "lint-demo"
+    command = [str(BUILD / "nnkiln"), "compile", str(model), "-o", str(folder), *options]
+    subprocess.run(command, check=True, capture_output=True)
+    return f"-I{folder}"
+
+
+def examples() -> Jobs:
+    digits = header_of(ROOT / "examples/digits/digits.onnx")
+    flags = {
+        "digits": [digits],
+        "web": [digits, "--target=wasm32", "-ffreestanding"],
+    }
+    return [(path, flags[path.parent.name]) for path in (ROOT / "examples").glob("*/*.c")]
+
 
 def commands() -> list[list[str]]:
     import peers
@@ -24,12 +50,7 @@ def commands() -> list[list[str]]:
     flags = ["--", "-std=c11", "-D_GNU_SOURCE", f"-I{ROOT / 'src'}", f"-I{ROOT / 'include'}"]
     jobs.append([str(ROOT / "src/kernels/isa/neon.c"), *flags, "--target=aarch64-linux-gnu"])
     jobs += [[str(path), *flags, *peers.include_flags()] for path in (ROOT / "bench").glob("*.c")]
-    demo = BUILD / "lint-demo"
-    model = ROOT / "examples/digits/digits.onnx"
-    subprocess.run(
-        [BUILD / "nnkiln", "compile", model, "-o", demo], check=True, capture_output=True
-    )
-    return [*jobs, [str(ROOT / "examples/digits/main.c"), *flags, f"-I{demo}"]]
+    return jobs + [[str(path), *flags, *more] for path, more in harness() + examples()]
 
 
 def check(arguments: list[str]) -> bool:

@@ -15,6 +15,7 @@ foreach(name test_dim test_api test_quantize)
   target_link_libraries(${name} PRIVATE nnkiln PkgConfig::cmocka)
   target_compile_definitions(${name} PRIVATE DIGITS="${PROJECT_SOURCE_DIR}/examples/digits/digits.onnx")
   add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT NNKILN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)
 endforeach()
 
 # The builder. Its manual's example is cut out of the manual, so the two cannot differ.

@@ -1,6 +1,7 @@
 /* The public C API, on the example model. */
 #include "kernels/cpu.h"
 #include "nnkiln/compiler.h"
+#include "nnkiln/emulator.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -100,12 +101,32 @@ static void failures_leave_no_object(void **state) {
     assert_true(!module && !model && !instance);
 }
 
+static void an_emulated_model_takes_the_target_of_its_module(void **state) {
+    float scores[BATCH * CLASSES];
+    nnkiln_tensor output = f.output;
+    output.data = scores;
+    assert_int_equal(nnkiln_run(f.instance, &f.input, &output, NULL), NNKILN_OK);
+    assert_null(nnkiln_instance_costs(f.instance));
+    tear_down(state);
+    const nnkiln_options options = {.target = "cortex-m4"};
+    nnkiln_error error;
+    if (nnkiln_compile_file(DIGITS, &options, &f.module, &error) ||
+        nnkiln_model_emulate(f.module, NULL, &f.model, &error) ||
+        nnkiln_instance_create(f.model, 1, &f.instance, &error))
+        fail_msg("%s", error.message);
+    assert_null(nnkiln_instance_costs(f.instance));
+    assert_int_equal(nnkiln_run(f.instance, &f.input, &f.output, NULL), NNKILN_OK);
+    for (int i = 0; i < BATCH * CLASSES; i++) assert_float_equal(f.scores[i], scores[i], 1e-5);
+    assert_string_equal(nnkiln_instance_costs(f.instance)->cpu, "cortex-m4");
+    assert_int_equal(nnkiln_instance_costs(f.instance)->io_bytes, sizeof f.pixels + sizeof scores);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(ports_describe_the_model), TEST(a_run_gives_probabilities_and_keeps_the_float_mode),
+        TEST(ports_describe_the_model),    TEST(a_run_gives_probabilities_and_keeps_the_float_mode),
         TEST(the_host_can_supply_threads), TEST(bad_tensors_are_refused_and_do_no_harm),
-        TEST(failures_leave_no_object)};
+        TEST(failures_leave_no_object),    TEST(an_emulated_model_takes_the_target_of_its_module)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,93 @@
+"""The firmware and the web page, built as their own Makefiles do it."""
+
+import functools
+import http.server
+import threading
+
+import numpy as np
+import pytest
+from selenium import webdriver
+from selenium.webdriver.support.wait import WebDriverWait
+
+import nnkiln
+from suite import ROOT
+from tools import BUILD, execute, need
+
+pytestmark = pytest.mark.toolchain
+
+EXAMPLES = ROOT / "examples"
+# Strokes in pixels from the middle of the pad, of several sizes and not all centred.
+DIGITS = {
+    0: [[(60 * np.sin(a), 90 * np.cos(a)) for a in np.linspace(0, 2 * np.pi, 13)]],
+    2: [[(-110, -100), (-90, -120), (-65, -110), (-65, -80), (-110, -30), (-50, -30)]],
+    3: [[(-50, -90), (30, -95), (40, -50), (-10, -10), (55, 30), (40, 85), (-50, 90)]],
+    4: [[(0, -100), (-70, 30), (70, 30)], [(30, -40), (20, 100)]],
+    7: [[(-50, -90), (50, -90), (-15, 100)], [(-40, 0), (60, 0)]],
+}
+
+
+def make(example, *arguments):
+    command = need("make"), "-sC", EXAMPLES / example, f"NNKILN={BUILD / 'nnkiln'}", *arguments
+    return execute(*command, input=b"", timeout=300).decode()
+
+
+@pytest.fixture
+def site(tmp_path):
+    need("clang-19")
+    make("web", f"OUT={tmp_path}", "site")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
+@pytest.fixture
+def browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = need("chromium")
+    # Chromium's sandbox refuses to start as root, which CI may be.
+    for flag in "headless", "no-sandbox", "disable-dev-shm-usage", "no-proxy-server":
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    options.add_argument("--window-size=760,680")
+    with webdriver.Chrome(options, webdriver.ChromeService(need("chromedriver"))) as driver:
+        yield driver
+
+
+def draw(browser, strokes):
+    pad, mouse = browser.find_element("id", "pad"), webdriver.ActionChains(browser, duration=0)
+    for first, *rest in strokes:
+        mouse.move_to_element_with_offset(pad, *first).click_and_hold()
+        for point in rest:
+            mouse.move_to_element_with_offset(pad, *point)
+        mouse.release()
+    mouse.perform()
+
+
+def test_page_reads_drawn_digits(site, browser, tmp_path):
+    def text(name):
+        return browser.find_element("id", name).text
+
+    def load():
+        browser.get(site)
+        WebDriverWait(browser, 30).until(lambda _: "Loading" not in text("status"))
+        return text("status")
+
+    assert "runs in this page" in load()
+    session = nnkiln.InferenceSession(EXAMPLES / "digits/digits.onnx")
+    for digit, strokes in DIGITS.items():
+        browser.find_element("id", "clear").click()
+        assert text("answer") == ""
+        draw(browser, strokes)
+        browser.save_screenshot(tmp_path / f"{digit}.png")  # for whoever looks into a failure
+        assert text("answer") == str(digit)
+        seen = "return [...seen.getContext('2d').getImageData(0, 0, 8, 8).data]"
+        pixels = np.round(np.float32(browser.execute_script(seen)[3::4]) * 16 / 255)
+        [expected] = session.run(None, {"pixels": pixels.reshape(1, 1, 8, 8)})
+        bars = [bar.get_property("value") for bar in browser.find_elements("tag name", "meter")]
+        np.testing.assert_allclose(bars, expected[0], atol=1e-5)
+    assert "SEVERE" not in [entry["level"] for entry in browser.get_log("browser")]
+
+    (tmp_path / "site/digits.wasm").unlink()
+    assert "did not load" in load()
