@@ -225,7 +225,7 @@ static PyObject *module_save(ModuleObject *self, PyObject *arguments) {
 static PyObject *module_emit_c(ModuleObject *self, PyObject *arguments) {
     const char *directory;
     int weights;
-    nnkiln_c_options options;
+    nnkiln_c_options options = {0};
     nnkiln_c_summary summary;
     nnkiln_error error;
     if (!PyArg_ParseTuple(arguments, "yszii", &directory, &options.name, &options.target,

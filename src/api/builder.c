@@ -1,5 +1,6 @@
 /* A builder's life, its sticky error, and the checks on what callers pass. */
 #include "api/building.h"
+#include "api/source.h"
 #include "lower/lower.h"
 #include "passes/passes.h"
 
@@ -46,13 +47,15 @@ static void *compile(nnkiln_builder *b, const void *argument) {
     if (options->shape_count || options->dimension_count || options->pin_count ||
         options->fix_batch || options->state_count || options->output_count || options->specialize)
         nk_fail(&b->module.context, NNKILN_BAD_OPTION,
-                "a builder takes only the options 'unoptimized', 'verify' and 'precision'");
+                "a builder takes no shapes, dimensions, pins, states or outputs as options");
     for (int i = 0; i < b->bounds.count; i++) {
         const char *name = b->bounds.items[i].name;
         if (!nk_find(&b->dimensions, name, strlen(name)))
             NK_MISUSE(b, "dimension '%s' has bounds, but no input has it", name);
     }
     if (!b->graph->outputs.count) NK_MISUSE(b, "the graph has no outputs");
+    nk_take_goals(&b->module, options);
+    nk_aim_graph(b->graph, &b->module);
     nk_run_passes(b->graph, options);
     b->module.program = nk_lower(b->graph), b->module.graph = b->graph;
     return &b->module;

@@ -12,6 +12,18 @@ typedef struct Request {
     const nnkiln_options *options;
 } Request;
 
+void nk_take_goals(nnkiln_module *module, const nnkiln_options *options) {
+    if (options->target) module->target = nk_format(&module->context, "%s", options->target);
+    module->for_size = options->optimize_size, module->ports_in_arena = options->io_in_arena;
+    module->ram_limit =
+        options->ram_limit < (uint64_t)NK_MAX_BYTES ? (int64_t)options->ram_limit : NK_MAX_BYTES;
+}
+
+void nk_aim_graph(NkGraph *graph, const nnkiln_module *module) {
+    graph->target = nk_module_target(graph->context, module, NULL, false);
+    graph->ram_limit = module->ram_limit, graph->ports_in_arena = module->ports_in_arena;
+}
+
 static void load_module(nnkiln_module *module, NkBytes bytes, const nnkiln_options *options) {
     if (options->shape_count || options->dimension_count || options->pin_count ||
         options->state_count || options->output_count || options->precision)
@@ -24,6 +36,9 @@ static void load_module(nnkiln_module *module, NkBytes bytes, const nnkiln_optio
         nk_fail(&module->context, NNKILN_BAD_OPTION,
                 "a quantisation scheme needs the source model, not a module");
     module->program = nk_read_module(&module->context, bytes);
+    if (options->io_in_arena && !module->program->ports_in_arena)
+        nk_fail(&module->context, NNKILN_BAD_OPTION,
+                "--io arena needs the source model, or a module that was compiled with it");
 }
 
 static _Noreturn void refuse(NkContext *context, NkBytes bytes) {
@@ -73,7 +88,7 @@ static void attempt_compile(NkContext *context, void *data) {
     Attempt *a = data;
     NkText *notes = nk_duplicate(context, (NkText[]){nk_text(context)}, sizeof *notes);
     NkGraph *graph = nk_new_graph(context);
-    graph->target = nk_module_target(context, a->module, NULL, false);
+    nk_aim_graph(graph, a->module);
     nnkiln_options *importing = nk_duplicate(context, &a->options, sizeof a->options);
     if (a->scheme) importing->output_count = 0; // a scheme is for the whole model
     a->inputs =
@@ -149,8 +164,7 @@ static void compile(NkContext *context, void *data) {
                                     request->bytes.size};
     context->file = request->path;
     if (request->path) module->file = bytes;
-    if (options->target) module->target = nk_format(context, "%s", options->target);
-    module->for_size = options->optimize_size;
+    nk_take_goals(module, options);
     if (nk_is_module(bytes)) {
         load_module(module, bytes, options);
         return;

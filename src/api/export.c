@@ -33,7 +33,7 @@ static nnkiln_c_summary summarize(const NkEmitter *e) {
         peak = nk_size_max(peak, x->facts[i].instruction->needed_bytes +
                                      nk_scratch_bytes(&x->layers[i].plan, e->threads));
     return (nnkiln_c_summary){
-        (size_t)(nk_header_bytes(e) + nk_arena_bytes(x, x->typical_slots, e->threads)),
+        (size_t)(nk_header_bytes(e->executable) + nk_arena_bytes(x, x->typical_slots, e->threads)),
         (size_t)x->weight_bytes, (size_t)peak, x->layer_count};
 }
 
@@ -45,6 +45,12 @@ static void emit(NkContext *context, void *data) {
     NkEmitter *e = nk_emit_sources(
         context, nk_runnable_program(context, request->module),
         nk_module_target(context, request->module, options->target, false), options);
+    const int64_t limit = request->module->ram_limit, ram = nk_ram_bytes(e->executable, e->threads);
+    if (limit && (ram > limit || !nk_has_static_arena(e)))
+        nk_fail(context, NNKILN_UNSUPPORTED,
+                "this code needs %lld bytes of RAM, over the limit of %lld; a plan is made for one "
+                "thread, from the source model",
+                (long long)ram, (long long)limit);
     nk_write_sources(e, request->path);
     if (request->summary) *request->summary = summarize(e);
 }

@@ -17,9 +17,10 @@ static inline int64_t nk_size_add(int64_t a, int64_t b) {
 }
 
 static inline int64_t nk_size_mul(int64_t a, int64_t b) {
-    double estimate = (double)a * (double)b;
-    if (estimate >= (double)NK_HUGE) return NK_HUGE;
-    return estimate <= -(double)NK_HUGE ? -NK_HUGE : a * b;
+    a = nk_saturate(a), b = nk_saturate(b);
+    const int64_t x = a < 0 ? -a : a, y = b < 0 ? -b : b;
+    if ((x | y) >> 31 && y && x > NK_HUGE / y) return (a < 0) == (b < 0) ? NK_HUGE : -NK_HUGE;
+    return a * b;
 }
 
 /* Rounds down. Division by zero gives zero. */

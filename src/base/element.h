@@ -5,6 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A microcontroller's generated C clears this if its model has no floating point. */
+#ifndef NK_REALS
+#define NK_REALS 1
+#endif
+
 /* Name, number (ONNX's, and stored in modules), storage, NumPy's name. */
 #define NK_INTEGER_ELEMENTS(X)                                                                     \
     X(U8, 2, uint8_t, "uint8")                                                                     \
@@ -94,7 +99,7 @@ static inline NkFormat nk_element_format(NkElement element) {
 }
 
 static inline bool nk_is_real(NkElement element) {
-    return nk_element_format(element).exponent_bits;
+    return NK_REALS && nk_element_format(element).exponent_bits;
 }
 
 static inline const char *nk_element_name(NkElement element) {

@@ -91,7 +91,9 @@ struct NkGraph {
     NkTable required;
     int region, region_count; /* code that may not run is in a region other than 0 */
     int label_count;
-    const NkTarget *target; /* that the passes suit, or NULL */
+    const NkTarget *target; /* that the passes and the plan suit, or NULL */
+    int64_t ram_limit;      /* or 0 */
+    bool ports_in_arena;
     int64_t fold_allowance; /* more elements that folding one node may add */
     bool sealed;            /* rewrites add no requirements */
 

@@ -17,7 +17,7 @@ static void nk_accumulate_line(const NkLines *attributes, NkScalarLine in, NkSca
         for (ptrdiff_t i = 0; i < count; run[i++] = total) {
             if (!start && !i)
                 total = run[0];
-            else if (attributes->logarithm)
+            else if (NK_REALS && attributes->logarithm)
                 total.real = nk_log_add(total.real, run[i].real);
             else
                 total = nk_compute(nk_reduction_function(attributes->reduction), in.element, total,
@@ -49,7 +49,7 @@ static NkOutcome nk_sum_floats(const NkCall *call, const NkWorker *worker, ptrdi
 
 static NkOutcome nk_run_accumulate(const NkCall *call, const NkWorker *worker) {
     const NkLines *attributes = &call->layer->attributes.lines;
-    if (nk_element(call, 0) == NK_F32 && attributes->reduction == NK_REDUCE_SUM &&
+    if (NK_REALS && nk_element(call, 0) == NK_F32 && attributes->reduction == NK_REDUCE_SUM &&
         !attributes->logarithm)
         return nk_for_planes(call, worker, nk_line_cut(call), nk_sum_floats);
     return nk_for_scalar_lines(call, worker, nk_accumulate_line);

@@ -47,7 +47,7 @@ NK_INLINE NkImage nk_image(const NkCall *call, int operand, ptrdiff_t index) {
                      a[NK_HEIGHT].stride,
                      a[NK_WIDTH].stride,
                      a[NK_CHANNELS].stride,
-                     0};
+                     a[-1].size};
 }
 
 NK_INLINE ptrdiff_t nk_reach(const NkWindow *window, int axis) {

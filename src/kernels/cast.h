@@ -75,7 +75,7 @@ static ptrdiff_t nk_cast_chunks(const NkCall *call, NkChunks chunks) {
 }
 
 static NkOutcome nk_run_cast(const NkCall *call, const NkWorker *worker) {
-    return nk_for_runs(call, worker, nk_cast_run, nk_cast_chunks);
+    return nk_for_runs(call, worker, nk_cast_run, NK_LANES > 1 ? nk_cast_chunks : NULL);
 }
 
 #endif

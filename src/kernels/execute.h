@@ -4,32 +4,10 @@
 
 #include "kernels/chain.h"
 #include "kernels/cpu.h"
-
-/* The model's inputs and outputs, its heap blocks, and any plain constants follow these. */
-enum { NK_BASE_ARENA, NK_BASE_WEIGHTS, NK_BASE_SLOTS, NK_BASE_PORTS };
+#include "kernels/stream.h"
 
 /* Less work than this, in cycles, is not worth waking a thread for. */
 #define NK_CYCLES_FOR_A_WORKER 6000.0f
-
-/* The code for one instruction set. */
-typedef struct NkCode {
-    NkKernel kernels[NK_KERNEL_COUNT];
-    const NkEvaluate *expressions; /* by plan.expression */
-} NkCode;
-
-typedef struct NkThreads {
-    void (*parallel_for)(void *context, void (*task)(void *data, int index), void *data, int count);
-    void *context;
-    int count;
-} NkThreads;
-
-typedef struct NkFrame {
-    const NkCode *code;
-    char *const *bases;
-    const NkAxis *geometry;
-    NkThreads threads;
-    void (*pack)(const NkCall *call, float *to); /* for weights that are not constants */
-} NkFrame;
 
 typedef struct NkJob {
     NkChain chain; /* usually of one layer */
@@ -37,18 +15,6 @@ typedef struct NkJob {
     int workers;
     _Atomic int outcome;
 } NkJob;
-
-NK_INLINE void nk_resolve(NkCall *call, const NkLayer *layer, char *const *bases,
-                          const NkAxis *geometry) {
-    call->layer = layer;
-    for (int i = 0; i < layer->operand_count; i++) {
-        const NkAxis *place = geometry + layer->operands[i].place;
-        // An empty tensor may have no address at all.
-        call->data[i] =
-            (char *)((uintptr_t)bases[layer->operands[i].base] + (uintptr_t)place->stride);
-        call->axes[i] = place + 1;
-    }
-}
 
 NK_INLINE NkOutcome nk_do_share(const NkChain *chain, const NkWorker *worker) {
     if (chain->count == 1) return chain->kernels[0](chain->calls, worker);
@@ -66,27 +32,21 @@ static inline void nk_work(void *data, int index) {
     nk_set_float_mode(mode);
 }
 
-/* Runs a layer, with the rest of its chain. */
+/* Runs a layer, with the rest of its chain or stream. */
 NK_INLINE NkOutcome nk_execute(const NkLayer *layer, const NkFrame *frame) {
     NkJob job;
-    char *shared = frame->bases[NK_BASE_ARENA] + frame->geometry[layer->scratch_place].stride;
-    ptrdiff_t elements = 0;
+    char *shared = NULL;
     float cycles = 0;
+    if (layer->plan.pace.period) return nk_run_stream(layer, frame), NK_DONE;
     job.chain.count = 1 + layer->plan.link.followers;
-    for (int i = 0; i < job.chain.count; i++) {
+    for (int i = job.chain.count - 1; i >= 0; i--) {
         const NkPlan *plan = &layer[i].plan;
         NkCall *call = &job.chain.calls[i];
-        nk_resolve(call, &layer[i], frame->bases, frame->geometry);
-        call->packed =
-            (const float *)(plan->prepacked ? frame->bases[NK_BASE_WEIGHTS] + layer[i].packed_offset
-                                            : shared);
-        call->evaluate = frame->code->expressions[plan->expression];
+        shared = nk_open_call(call, &layer[i], frame);
         job.chain.kernels[i] = frame->code->kernels[plan->kernel];
-        elements = nk_count(call->axes[0], nk_rank(call, 0));
-        cycles += (float)elements * plan->cost;
+        cycles += (float)nk_count(call->axes[0], nk_rank(call, 0)) * plan->cost;
     }
-    // A scatter into nothing must still find that its indices are out of range.
-    if (!elements && layer->plan.kernel != NK_KERNEL_scatter) return NK_DONE;
+    if (nk_has_no_work(&job.chain.calls[job.chain.count - 1])) return NK_DONE;
     job.scratch = shared + layer->plan.shared_scratch;
     if (layer->plan.shared_scratch) frame->pack(job.chain.calls, (float *)shared);
     float wanted = cycles * (1 / NK_CYCLES_FOR_A_WORKER);

@@ -2,11 +2,30 @@
 #ifndef NK_KERNELS_INLINE_H
 #define NK_KERNELS_INLINE_H
 
-#include <math.h>
+#include "base/element.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#if __STDC_HOSTED__ || !defined(__GNUC__)
+#include <math.h>
 #include <string.h>
+#else
+#if NK_REALS || __has_include(<math.h>)
+#include <math.h>
+#endif
+#define memcpy __builtin_memcpy
+#define memmove __builtin_memmove
+#define memset __builtin_memset
+#define memcmp __builtin_memcmp
+#endif
+
+#if defined(__riscv) || (defined(__arm__) && !defined(__ARM_FEATURE_UNALIGNED))
+#define NK_LOADS_UNALIGNED 0
+#else
+#define NK_LOADS_UNALIGNED 1
+#endif
 
 #ifdef __GNUC__
 #define NK_INLINE static inline __attribute__((always_inline, unused))
@@ -14,6 +33,8 @@
 #define NK_PREFETCH(address) __builtin_prefetch((const void *)(address), 0, 2)
 /* Hides where a value came from, so that it is kept in a register and not worked out again. */
 #define NK_OPAQUE(value) __asm__("" : "+r"(value))
+/* Stops a compiler that is short of registers from loading everything before it computes. */
+#define NK_KEEP_ORDER(value) __asm__ volatile("" : "+r"(value))
 #define NK_UNLIKELY(condition) __builtin_expect(condition, 0)
 #define NK_IS_KNOWN(value) __builtin_constant_p(value)
 #else
@@ -23,6 +44,7 @@
 #define NK_SHARED static
 #define NK_PREFETCH(address) ((void)(address))
 #define NK_OPAQUE(value) ((void)0)
+#define NK_KEEP_ORDER(value) ((void)0)
 #endif
 
 #if defined(__clang__)
@@ -31,6 +53,13 @@
 #define NK_UNROLL _Pragma("GCC unroll 64")
 #else
 #define NK_UNROLL
+#endif
+
+/* For a loop whose count is a constant only sometimes. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define NK_UNROLL_KNOWN _Pragma("GCC unroll 9")
+#else
+#define NK_UNROLL_KNOWN
 #endif
 
 /* How many bytes ahead to fetch in a stream that work interrupts. */

@@ -2,7 +2,7 @@
 #ifndef NK_KERNELS_KERNEL_LIST_H
 #define NK_KERNELS_KERNEL_LIST_H
 
-#define NK_KERNELS(X)                                                                              \
+#define NK_VECTOR_KERNELS(X)                                                                       \
     X(copy)                                                                                        \
     X(cast)                                                                                        \
     X(iota)                                                                                        \
@@ -41,9 +41,19 @@
     X(byte_lookup)                                                                                 \
     X(byte_round)                                                                                  \
     X(byte_softmax)
+/* These need a header of cores/, and no vector layer. */
+#define NK_MICRO_KERNELS(X)                                                                        \
+    X(micro_conv)                                                                                  \
+    X(micro_depthwise)                                                                             \
+    X(micro_pool)                                                                                  \
+    X(micro_map)                                                                                   \
+    X(micro_copy)
+#define NK_KERNELS(X) NK_VECTOR_KERNELS(X) NK_MICRO_KERNELS(X)
 
 #define NK_ROW(name) NK_KERNEL_##name,
 typedef enum NkKernelId { NK_KERNELS(NK_ROW) NK_KERNEL_COUNT } NkKernelId;
 #undef NK_ROW
+
+static inline int nk_is_micro_kernel(int kernel) { return kernel >= NK_KERNEL_micro_conv; }
 
 #endif

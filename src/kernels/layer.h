@@ -20,7 +20,8 @@ typedef struct NkAxis {
 /* Sizes live in one array of axes, the geometry, so that dynamic shapes change nothing else. */
 typedef struct NkOperand {
     int32_t base;
-    int32_t place; /* geometry[place].stride is the offset in bytes, and the axes follow it */
+    int32_t
+        place; /* of an axis of its ring's rows, or 0, and its offset in bytes; its own follow */
     uint8_t element, rank;
 } NkOperand;
 
@@ -30,6 +31,11 @@ typedef struct NkLink {
     ptrdiff_t ring, ring_offset; /* the output's rows, and their place in scratch or else -1 */
     ptrdiff_t scratch;           /* for one worker of the whole chain, again at the first layer */
 } NkLink;
+
+/* A layer's part in a stream, which its first layer's link counts. A period of zero is none. */
+typedef struct NkPace {
+    int32_t start, period, rows;
+} NkPace;
 
 /* What select decided. It holds for every size that the layer may see. */
 typedef struct NkPlan {
@@ -46,6 +52,7 @@ typedef struct NkPlan {
     ptrdiff_t shared_scratch, worker_scratch;
     NkAxis rounded; /* rows of input as bfloat16, which end the worker's scratch; in floats */
     NkLink link;
+    NkPace pace;
 } NkPlan;
 
 NK_INLINE ptrdiff_t nk_own_scratch_floats(const NkPlan *plan) {
@@ -53,7 +60,7 @@ NK_INLINE ptrdiff_t nk_own_scratch_floats(const NkPlan *plan) {
 }
 
 NK_INLINE ptrdiff_t nk_worker_scratch(const NkPlan *plan) {
-    return plan->link.followers ? plan->link.scratch : plan->worker_scratch;
+    return plan->link.followers && !plan->pace.period ? plan->link.scratch : plan->worker_scratch;
 }
 
 typedef struct NkLayer {

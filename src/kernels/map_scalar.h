@@ -78,7 +78,7 @@ static ptrdiff_t nk_map_chunks(const NkCall *call, NkChunks chunks) {
 
 static NkOutcome nk_run_map_scalar(const NkCall *call, const NkWorker *worker) {
     return nk_for_runs(call, worker, nk_map_run,
-                       call->layer->operand_count == 3 ? nk_map_chunks : NULL);
+                       NK_LANES > 1 && call->layer->operand_count == 3 ? nk_map_chunks : NULL);
 }
 
 #endif

@@ -23,10 +23,12 @@ NK_SHARED void nk_read(NkElement element, const void *data, ptrdiff_t stride, Nk
     case NK_##name: NK_READ(storage, integer, (uint64_t)x)
     switch (element) {
         NK_INTEGER_ELEMENTS(NK_ROW)
+#if NK_REALS
     case NK_F32: NK_READ(float, real, x)
     case NK_F64: NK_READ(double, real, x)
     case NK_F16: NK_READ(uint16_t, real, nk_from_f16(x))
     case NK_BF16: NK_READ(uint16_t, real, nk_float_from_bits((uint32_t)x << 16))
+#endif
     default:
         if (nk_is_real(element)) {
             NK_READ(uint8_t, real, nk_widen(x, nk_element_format(element)))
@@ -47,10 +49,12 @@ NK_SHARED void nk_write(NkElement element, void *data, ptrdiff_t stride, const N
         NK_WRITE(storage, NK_##name == NK_BOOL ? numbers[i].integer != 0 : numbers[i].integer)
     switch (element) {
         NK_INTEGER_ELEMENTS(NK_ROW)
+#if NK_REALS
     case NK_F32: NK_WRITE(float, numbers[i].real)
     case NK_F64: NK_WRITE(double, numbers[i].real)
     case NK_F16: NK_WRITE(uint16_t, nk_narrow(numbers[i].real, nk_element_format(NK_F16)))
     case NK_BF16: NK_WRITE(uint16_t, nk_narrow(numbers[i].real, nk_element_format(NK_BF16)))
+#endif
     default:
         NK_WRITE(uint8_t, nk_is_real(element)
                               ? nk_narrow(numbers[i].real, nk_element_format(element))

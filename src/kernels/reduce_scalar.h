@@ -7,7 +7,7 @@
 /* The result of reducing nothing. */
 static NkNumber nk_empty_reduction(int kind, NkElement element) {
     if (kind != NK_REDUCE_MAX && kind != NK_REDUCE_MIN)
-        return nk_convert((NkNumber){kind == NK_REDUCE_PRODUCT}, NK_F64, element);
+        return nk_convert((NkNumber){.integer = kind == NK_REDUCE_PRODUCT}, NK_I64, element);
     if (nk_is_real(element)) return (NkNumber){kind == NK_REDUCE_MAX ? -INFINITY : INFINITY};
     bool is_signed = nk_element_format(element).is_signed;
     uint64_t largest = UINT64_MAX >> (64 - nk_element_format(element).bits + is_signed);

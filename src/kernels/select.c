@@ -18,7 +18,11 @@ static void choose(NkSelection *s, NkKernelId kernel, double work, bool vectoris
 
 static bool is_float(const NkSelection *s) { return nk_element(s->call, 0) == NK_F32; }
 
-void nk_select_copy(NkSelection *s) { choose(s, NK_KERNEL_copy, 3, true); }
+void nk_select_copy(NkSelection *s) {
+    choose(s, NK_KERNEL_copy, 3, true);
+    if (s->target->core) nk_select_micro_copy(s);
+}
+
 void nk_select_cast(NkSelection *s) { choose(s, NK_KERNEL_cast, 8, true); }
 void nk_select_iota(NkSelection *s) { choose(s, NK_KERNEL_iota, 1, false); }
 void nk_select_accumulate(NkSelection *s) { choose(s, NK_KERNEL_accumulate, 8, false); }
@@ -29,14 +33,24 @@ void nk_select_normalize(NkSelection *s) { choose(s, NK_KERNEL_normalize, 6, tru
 void nk_select_gather(NkSelection *s) { choose(s, NK_KERNEL_gather, 4, true); }
 void nk_select_scatter(NkSelection *s) { choose(s, NK_KERNEL_scatter, 0, false); }
 
-void nk_select_byte_map(NkSelection *s) { choose(s, NK_KERNEL_byte_map, 4, true); }
-void nk_select_byte_lookup(NkSelection *s) { choose(s, NK_KERNEL_byte_lookup, 1, true); }
+void nk_select_byte_map(NkSelection *s) {
+    choose(s, NK_KERNEL_byte_map, 4, true);
+    if (s->target->core) nk_select_micro_map(s);
+}
+
+void nk_select_byte_lookup(NkSelection *s) {
+    choose(s, NK_KERNEL_byte_lookup, 1, true);
+    if (s->target->core) nk_select_micro_map(s);
+}
+
+void nk_select_byte_total(NkSelection *s) { nk_select_micro_pool(s); }
 void nk_select_byte_round(NkSelection *s) { choose(s, NK_KERNEL_byte_round, 4, true); }
 void nk_select_byte_softmax(NkSelection *s) { choose(s, NK_KERNEL_byte_softmax, 6, false); }
 
 void nk_select_byte_pool(NkSelection *s) {
     const NkWindow *window = &s->call->layer->attributes.window;
     choose(s, NK_KERNEL_byte_pool, 2 + (double)window->size[0] * window->size[1] / 3, true);
+    if (s->target->core) nk_select_micro_pool(s);
 }
 
 void nk_select_map(NkSelection *s) {
@@ -205,14 +219,15 @@ static void select_epilogue(NkSelection *s) {
 }
 
 void nk_select(NkSelection *s, NkSelect select) {
-    s->plan = (NkPlan){.weights = NK_F32, .low = -INFINITY, .high = INFINITY};
+    s->plan = (NkPlan){.weights = NK_F32};
+    if (is_float(s)) s->plan.low = -INFINITY, s->plan.high = INFINITY;
     select(s);
     select_epilogue(s);
     if (s->packed_floats && s->constant_weights)
         s->plan.prepacked = true;
     else
         s->plan.shared_scratch = s->packed_floats * (ptrdiff_t)sizeof(float);
-    s->plan.worker_scratch = nk_round_up(s->plan.worker_scratch, 64) + s->plan.rounded.size *
-                                                                           s->plan.rounded.stride *
-                                                                           (ptrdiff_t)sizeof(float);
+    s->plan.worker_scratch =
+        nk_round_up(s->plan.worker_scratch, nk_alignment(s->target)) +
+        s->plan.rounded.size * s->plan.rounded.stride * (ptrdiff_t)sizeof(float);
 }

@@ -13,6 +13,7 @@ typedef struct NkSelection {
     bool dynamic_line;     /* the length that it reduces may differ */
     bool constant_zero;    /* of a byte convolution's input */
     bool ring_input;       /* the input's rows may wrap around */
+    bool by_rows;          /* it computes one row at a time */
     NkPlan plan;
     ptrdiff_t packed_floats; /* before any are narrowed */
 } NkSelection;
@@ -44,6 +45,7 @@ void nk_select_scatter(NkSelection *s);
 
 void nk_select_byte_conv(NkSelection *s);
 void nk_select_byte_pool(NkSelection *s);
+void nk_select_byte_total(NkSelection *s);
 void nk_select_byte_map(NkSelection *s);
 void nk_select_byte_lookup(NkSelection *s);
 void nk_select_byte_round(NkSelection *s);
@@ -67,6 +69,21 @@ int nk_weight_parts(const NkCall *call);
 /* The most, in size, that levels times weights can add up to. */
 int64_t nk_largest_raw_sum(const NkCall *call);
 void nk_pack_bytes(const NkCall *call, void *to, size_t bytes);
+
+/* select_bytes.c */
+bool nk_has_byte_zeros(const NkCall *call);
+bool nk_is_byte_depthwise(const NkCall *call);
+bool nk_has_padding(const NkSelection *s);
+
+/* select_micro.c, pack_micro.c. Without `constant_weights`, a convolution is not packed, and its
+ * operands must lie as micro_shape.h says. */
+void nk_select_micro_conv(NkSelection *s);
+void nk_select_micro_pool(NkSelection *s);
+void nk_select_micro_map(NkSelection *s);
+void nk_select_micro_copy(NkSelection *s);
+bool nk_suits_micro_pairs(const NkCall *call);
+void nk_pack_micro(const NkCall *call, NkCore core, void *memory, size_t bytes);
+static inline int nk_filter_width(NkCore core) { return core == NK_CORE_HELIUM ? 8 : 4; }
 
 const char *nk_kernel_name(int kernel);
 

@@ -17,13 +17,13 @@ static int kind_of(const NkCall *call) {
     return (fixed ? NK_KIND_FIXED : NK_KIND_FLOAT) + plain;
 }
 
-static bool has_weight_zeros(const NkCall *call) {
+bool nk_has_byte_zeros(const NkCall *call) {
     for (ptrdiff_t i = 0; i < call->axes[2][3].size; i++)
         if (nk_byte_column(call, NK_ROW_WEIGHT_ZERO, i)) return true;
     return false;
 }
 
-static bool is_depthwise(const NkCall *call) {
+bool nk_is_byte_depthwise(const NkCall *call) {
     const NkAxis *filter = call->axes[2];
     return filter[2].size == 1 && filter[3].size == call->layer->attributes.window.groups &&
            filter[3].size > 1;
@@ -41,7 +41,7 @@ static void select_depthwise(NkSelection *s) {
         nk_min(nk_max(L1_BYTES / column / window->stride[1] / 8 * 8, LEAST_PIXELS), MOST_PIXELS);
     if (!s->dynamic) pixels = nk_min(pixels, nk_max(out[NK_WIDTH].size, 1));
     ptrdiff_t line = column * nk_length(nk_window_input(s->call, 1, (NkSpan){0, pixels}));
-    ptrdiff_t lines = nk_max(L1_BYTES / line, 1), quads;
+    ptrdiff_t lines = s->by_rows ? 1 : nk_max(L1_BYTES / line, 1), quads;
     if (!s->dynamic)
         lines = nk_min(lines, nk_max(nk_div_up(out[NK_HEIGHT].size, nk_rows_per_quad(window)), 1));
     s->plan.kernel = NK_KERNEL_byte_depthwise, s->plan.factor = nk_weight_parts(s->call);
@@ -52,13 +52,13 @@ static void select_depthwise(NkSelection *s) {
     s->plan.cost = (float)(5 + quads) / 2 / (float)nk_target_lanes(s->target);
 }
 
-static bool has_padding(const NkSelection *s) {
+bool nk_has_padding(const NkSelection *s) {
     const NkWindow *w = &s->call->layer->attributes.window;
     return w->padding || w->before[0] || w->before[1] || w->after[0] > 0 || w->after[1] > 0;
 }
 
 static bool may_need_staging(const NkSelection *s, const NkByteShape *shape) {
-    return has_padding(s) || s->ring_input || s->plan.form & NK_FORM_PLANAR || shape->taps > 1 ||
+    return nk_has_padding(s) || s->ring_input || s->plan.form & NK_FORM_PLANAR || shape->taps > 1 ||
            shape->inputs % 4 || !nk_sign_flip(s->call, 1) != !(s->plan.form & NK_FORM_SIGNED);
 }
 
@@ -76,7 +76,7 @@ static void plan_staging(NkSelection *s, const NkByteShape *shape, ptrdiff_t wei
         nk_staged_rows(s->call, shape->pixel, nk_max(budget, nk_min(several, limit)), pixels);
     if (!s->dynamic) rows = nk_even_block(nk_max(out[NK_HEIGHT].size, 1), rows);
     s->plan.block[1] = (int32_t)pixels;
-    s->plan.worker_scratch = nk_staged_bytes(s->call, shape->pixel, rows, pixels);
+    s->plan.worker_scratch = nk_staged_bytes(s->call, shape->pixel, s->by_rows ? 1 : rows, pixels);
 }
 
 /* Always, and not as a step of a chain. */
@@ -90,7 +90,7 @@ static void select_product(NkSelection *s) {
                     inputs = s->call->axes[2][2].size;
     if (!s->channels_last && groups == 1 && inputs > 1 && inputs <= 4)
         s->plan.form |= NK_FORM_PLANAR;
-    if (has_weight_zeros(s->call)) s->plan.form |= NK_FORM_ROW_SUMS;
+    if (nk_has_byte_zeros(s->call)) s->plan.form |= NK_FORM_ROW_SUMS;
     const NkByteShape shape = nk_byte_shape(s->call, s->plan.form);
     const ptrdiff_t columns = groups * shape.columns, weights = columns * shape.depth;
     const ptrdiff_t row = shape.pixel + columns * nk_element_bytes(nk_element(s->call, 0));
@@ -104,7 +104,7 @@ static void select_product(NkSelection *s) {
         (float)((2 + (double)shape.depth / 4 * (0.5 + 2 / pixels)) / nk_target_lanes(s->target));
     if (may_need_staging(s, &shape)) plan_staging(s, &shape, weights);
     if (groups == 1 && shape.depth == inputs && nk_count(s->call->axes[2], 2) == 1 &&
-        !has_padding(s) && !(s->plan.form & (NK_FORM_ROW_SUMS | NK_FORM_PLANAR)))
+        !nk_has_padding(s) && !(s->plan.form & (NK_FORM_ROW_SUMS | NK_FORM_PLANAR)))
         s->plan.form |=
             NK_FORM_DENSE |
             (is_one_pixel(s) && nk_target_lanes(s->target) == NK_PANEL ? NK_FORM_WIDE : 0);
@@ -115,7 +115,7 @@ static void select_product(NkSelection *s) {
 static bool suits_winograd(const NkSelection *s) {
     const NkWindow *w = &s->call->layer->attributes.window;
     const NkAxis *out = s->call->axes[0], *filter = s->call->axes[2];
-    bool suits = w->groups == 1 && s->channels_last &&
+    bool suits = w->groups == 1 && s->channels_last && !s->by_rows &&
                  s->target->instruction_sets & (1u << NK_ISA_avx512 | 1u << NK_ISA_avx2);
     for (int axis = 0; axis < 2; axis++)
         suits &= w->size[axis] == 3 && w->stride[axis] == 1 && w->dilation[axis] == 1;
@@ -128,7 +128,7 @@ static bool suits_winograd(const NkSelection *s) {
                           inputs * columns * 72 / 40;
     const double direct = (double)out[NK_HEIGHT].size * (double)out[NK_WIDTH].size * inputs *
                           (double)nk_round_up(filter[3].size, NK_PANEL) * 9 / 128;
-    return suits && cycles * 1.35 < direct && !has_weight_zeros(s->call) &&
+    return suits && cycles * 1.35 < direct && !nk_has_byte_zeros(s->call) &&
            nk_largest_raw_sum(s->call) < 1 << 25;
 }
 
@@ -151,10 +151,14 @@ static void select_winograd(NkSelection *s) {
 }
 
 void nk_select_byte_conv(NkSelection *s) {
+    if (s->target->core && s->constant_zero && nk_element(s->call, 0) != NK_F32) {
+        nk_select_micro_conv(s);
+        return;
+    }
     const bool is_arm = s->target->instruction_sets & (1u << NK_ISA_neon | 1u << NK_ISA_neon32);
     s->plan.form = kind_of(s->call) | (is_arm ? NK_FORM_SIGNED : 0) |
                    (s->constant_zero ? 0 : NK_FORM_LATE_ZERO);
-    (is_depthwise(s->call) ? select_depthwise
-     : suits_winograd(s)   ? select_winograd
-                           : select_product)(s);
+    (nk_is_byte_depthwise(s->call) ? select_depthwise
+     : suits_winograd(s)           ? select_winograd
+                                   : select_product)(s);
 }

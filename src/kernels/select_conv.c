@@ -83,7 +83,7 @@ static void select_direct(NkSelection *s, ptrdiff_t fold) {
     // Each block copies the rows that it shares with the next, so take enough to dilute that.
     ptrdiff_t several = nk_conv_floats(s->call, &shape, 2 * nk_reach(window_of(s), 0), pixels);
     ptrdiff_t rows = nk_conv_rows(s->call, &shape, nk_max(budget, nk_min(several, limit)), pixels);
-    if (!s->dynamic) rows = nk_even_block(output_size(s, NK_HEIGHT), rows);
+    if (!s->dynamic) rows = s->by_rows ? 1 : nk_even_block(output_size(s, NK_HEIGHT), rows);
     s->plan.block[1] = (int32_t)pixels;
     s->plan.worker_scratch =
         (nk_conv_floats(s->call, &shape, rows, pixels) + 1) * (ptrdiff_t)sizeof(float);
@@ -179,8 +179,8 @@ static double winograd_cycles(const NkSelection *s, int m) {
 static bool suits_transforms(const NkSelection *s) {
     const NkWindow *w = window_of(s);
     return w->size[1] > 1 && w->stride[1] == 1 && w->dilation[1] == 1 && w->groups == 1 &&
-           s->channels_last && s->constant_weights && s->call->axes[2][2].size * w->size[0] >= 8 &&
-           s->call->axes[2][3].size > 0;
+           s->channels_last && s->constant_weights && !s->by_rows && !s->target->core &&
+           s->call->axes[2][2].size * w->size[0] >= 8 && s->call->axes[2][3].size > 0;
 }
 
 static bool suits_winograd(const NkSelection *s) {

@@ -14,12 +14,12 @@ typedef struct NkHeap {
 
 NK_INLINE NkNumber nk_heap_value(const NkHeap *heap, int64_t position) {
     const void *at = nk_line_at(heap->values, (ptrdiff_t)position);
-    return heap->values.element == NK_F32 ? (NkNumber){*(const float *)at}
-                                          : nk_number_at(heap->values.element, at, 0);
+    return NK_REALS && heap->values.element == NK_F32 ? (NkNumber){*(const float *)at}
+                                                      : nk_number_at(heap->values.element, at, 0);
 }
 
 NK_INLINE bool nk_comes_after(const NkHeap *heap, int64_t a, int64_t b) {
-    if (heap->values.element == NK_F32) {
+    if (NK_REALS && heap->values.element == NK_F32) {
         const float *values = (const float *)heap->values.data;
         float difference =
             (values[a * heap->values.axis.stride] - values[b * heap->values.axis.stride]) *
@@ -44,7 +44,7 @@ static void nk_sift(const NkHeap *shared, ptrdiff_t at, ptrdiff_t count, int64_t
 }
 
 NK_INLINE bool nk_holds_floats(const NkHeap *heap) {
-    return heap->values.element == NK_F32 && heap->values.axis.stride == 1;
+    return NK_REALS && heap->values.element == NK_F32 && heap->values.axis.stride == 1;
 }
 
 /* A key that at least `count` elements reach, from the best of each lane. Lower keys come first. */

@@ -16,6 +16,10 @@ typedef enum NkIsa { NK_INSTRUCTION_SETS(NK_ROW) NK_ISA_COUNT } NkIsa;
 NK_INSTRUCTION_SETS(NK_ROW)
 #undef NK_ROW
 
+#define NK_ROW(name) NkOutcome nk_shared_##name(const NkCall *call, const NkWorker *worker);
+NK_MICRO_KERNELS(NK_ROW)
+#undef NK_ROW
+
 /* Any but the first is a microcontroller's, and says how it multiplies bytes. */
 typedef enum NkCore { NK_CORE_APPLICATION, NK_CORE_PLAIN, NK_CORE_DSP, NK_CORE_HELIUM } NkCore;
 
@@ -26,6 +30,9 @@ typedef struct NkTarget {
     NkCore core;
     bool for_size; /* less code and smaller weights matter more than speed */
 } NkTarget;
+
+/* Of the arena, the tensors in it and the weights: a cache line, where there is a cache. */
+static inline int nk_alignment(const NkTarget *target) { return target->core ? 8 : 64; }
 
 extern const NkTarget nk_targets[];
 extern const int nk_target_count;

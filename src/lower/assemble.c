@@ -40,7 +40,8 @@ static NkReference reference_to(NkLowering *l, const NkValue *value) {
     NkReference reference = {
         value->buffer->space, (int)nk_size_max(value->buffer->index, 0),
         value->element,       layout->shape.rank,
-        offset_of(l, value),  NK_NEW(l->context, NkScalarAxis, layout->shape.rank)};
+        offset_of(l, value),  NK_NEW(l->context, NkScalarAxis, layout->shape.rank),
+        value->buffer->ring};
     for (int i = 0; i < reference.rank; i++) {
         reference.axes[i].size = nk_lower_dim(l, layout->shape.dims[i]);
         reference.axes[i].stride = nk_lower_dim(l, layout->strides[i]);
@@ -145,12 +146,25 @@ static void record_state(NkLowering *l, const NkOutputPort *output) {
     }
 }
 
+static void locate_port(const NkLowering *l, NkPort *port, const NkBuffer *buffer) {
+    if (!l->graph->ports_in_arena) return;
+    if (port->info.data_dependent)
+        nk_fail(l->context, NNKILN_BAD_OPTION,
+                "--io arena cannot place '%s', whose shape depends on the data", port->info.name);
+    if (l->program->tensor_bytes.in_slot)
+        nk_fail(l->context, NNKILN_BAD_OPTION,
+                "--io arena needs a bound on each dimension; give one with --dim");
+    port->location =
+        (NkReference){NK_IN_ARENA, 0, (NkElement)port->info.element, .offset = buffer->offset};
+}
+
 static void assemble_ports(NkLowering *l) {
     const NkGraph *g = l->graph;
     for (int i = 0; i < g->inputs.count; i++) {
         const NkNode *input = g->inputs.items[i];
         NkPort port = port_of(l, input->name, input, NNKILN_ROLE_TENSOR, NULL);
         port.info.quantization = input->port_quantization;
+        locate_port(l, &port, l->ports[0][i]);
         NK_PUSH(l->context, l->program->inputs, port);
     }
     for (int i = 0; i < g->outputs.count; i++) {
@@ -162,6 +176,7 @@ static void assemble_ports(NkLowering *l) {
         }
         NkPort port = port_of(l, output->name, output->node, output->role, output->labels);
         port.info.quantization = output->quantization;
+        locate_port(l, &port, l->ports[1][i]);
         if (result)
             port.location = (NkReference){result->space, result->index, output->node->element,
                                           .offset = result->offset};

@@ -9,7 +9,7 @@ enum { HUGE_BYTES = 4 << 20, HUGE_ALLOWANCE = 16 };
 /* Rows that each worker computes again, at most. */
 enum { MOST_OVERLAP = 8 };
 
-static bool may_link(const NkDraft *draft) {
+bool nk_may_link(const NkDraft *draft) {
     NkOp op = draft->instruction.op;
     if (draft->effect || !nk_is_chainable(&draft->instruction)) return false;
     for (int i = 0; i < draft->instruction.operand_count; i++) {
@@ -36,7 +36,7 @@ static int64_t weight_bytes(const NkDraft *draft) {
                                                                                             : 8);
 }
 
-static bool is_whole_tensor(const NkValue *value, const NkShape *shape) {
+bool nk_is_whole_tensor(const NkValue *value, const NkShape *shape) {
     NkLayout dense = nk_dense_layout(shape, nk_row_major(4));
     for (int i = 0; i < 4; i++)
         if (!nk_dim_equal(value->layout.shape.dims[i], shape->dims[i])) return false;
@@ -50,11 +50,11 @@ static bool has_fixed_images(const NkValue *value) {
 
 static bool feeds_only(const NkDraft *from, const NkDraft *to) {
     const NkValue *out = &from->operands[0];
-    return may_link(from) && may_link(to) && out->buffer->space == NK_IN_ARENA &&
+    return nk_may_link(from) && nk_may_link(to) && out->buffer->space == NK_IN_ARENA &&
            !out->buffer->is_variable && out->buffer->uses == 2 &&
            to->operands[1].buffer == out->buffer && to->operands[1].element == out->element &&
-           is_whole_tensor(out, &out->layout.shape) &&
-           is_whole_tensor(&to->operands[1], &out->layout.shape);
+           nk_is_whole_tensor(out, &out->layout.shape) &&
+           nk_is_whole_tensor(&to->operands[1], &out->layout.shape);
 }
 
 /* Adds what the link to the next draft costs, and returns whether the chain can afford it. */
@@ -83,14 +83,24 @@ static void link_to_next(NkDraft *draft) {
     draft[1].operands[1].layout = draft->operands[0].layout;
 }
 
+void nk_count_uses(NkLowering *l) {
+    for (int i = 0; i < l->drafts.count; i++)
+        for (int j = 0; j < l->drafts.items[i].instruction.operand_count; j++) {
+            NkBuffer *buffer = l->drafts.items[i].operands[j].buffer;
+            if (!buffer->uses++) buffer->born = i;
+            buffer->died = i;
+        }
+    for (int i = 0; i < l->graph->outputs.count; i++) {
+        NkBuffer *result = l->results[i].buffer ? l->results[i].buffer : l->ports[1][i];
+        if (result) result->uses++, result->died = l->drafts.count;
+    }
+}
+
 void nk_link_chains(NkLowering *l) {
     NkDraft *drafts = l->drafts.items;
     if (l->graph->label_count) return;
-    for (int i = 0; i < l->drafts.count; i++)
-        for (int j = 0; j < drafts[i].instruction.operand_count; j++)
-            drafts[i].operands[j].buffer->uses++;
     for (int first = 0, last = 0; first < l->drafts.count; first = ++last) {
-        int64_t bytes = may_link(&drafts[first]) ? weight_bytes(&drafts[first]) : 0, overlap = 0;
+        int64_t bytes = nk_may_link(&drafts[first]) ? weight_bytes(&drafts[first]) : 0, overlap = 0;
         while (last + 1 < l->drafts.count && last + 1 - first < NK_MAX_CHAIN &&
                feeds_only(&drafts[last], &drafts[last + 1]) &&
                affords(&drafts[last], &bytes, &overlap))

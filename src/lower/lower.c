@@ -1,6 +1,6 @@
 /* Walks the graph in order, resolving views and emitting instructions, then plans their memory and
  * assembles them. */
-#include "lower/lowering.h"
+#include "lower/streams.h"
 #include "vm/objects.h"
 
 static NkValue value_of(const NkLowering *l, const NkNode *node) {
@@ -68,7 +68,7 @@ static void fill_output(NkLowering *l, int index) {
     const NkNode *node = l->graph->outputs.items[index].node;
     const NkNodeState *state = &l->states[node->id];
     bool wished =
-        state->wish.buffer && state->wish.buffer->space == NK_IN_OUTPUT && state->output == index;
+        state->wish.buffer && state->wish.buffer == l->ports[1][index] && state->output == index;
     nk_emit_copy(l, wished ? state->wish : nk_port_value(l, NK_IN_OUTPUT, index, node),
                  state->value);
 }
@@ -97,37 +97,33 @@ static void lower_nodes(NkLowering *l) {
     nk_update_states(l);
 }
 
-static NkLowering lower_graph(NkContext *context, const NkGraph *g, const int64_t *scratch) {
-    NkLowering l = {context, g, NK_NEW(context, NkProgram, 1),
+static void form_streams(NkLowering *l) {
+    NkStream stream;
+    for (int first = 0; l->plan.streams && first < l->drafts.count; first++)
+        if (l->plan.streams[first] && nk_describe_stream(l, first, l->plan.streams[first], &stream))
+            nk_form_stream(l, &stream);
+}
+
+NkLowering nk_lower_as(NkContext *context, const NkGraph *g, NkLoweringPlan plan) {
+    NkLowering l = {context,
+                    g,
+                    NK_NEW(context, NkProgram, 1),
                     .states = NK_NEW(context, NkNodeState, g->nodes.count),
+                    .plan = plan,
+                    .ports = {NK_NEW(context, NkBuffer *, g->inputs.count),
+                              NK_NEW(context, NkBuffer *, g->outputs.count)},
                     .results = NK_NEW(context, NkValue, g->outputs.count)};
-    l.code = &l.program->shape_code, l.scratch = scratch;
+    l.code = &l.program->shape_code, l.program->ports_in_arena = g->ports_in_arena;
     nk_lower_symbols(&l);
     nk_assign_layouts(&l);
     lower_nodes(&l);
-    nk_link_chains(&l);
+    nk_count_uses(&l);
+    form_streams(&l);
+    if (!plan.has_no_chains) nk_link_chains(&l);
     nk_plan_memory(&l);
     nk_assemble(&l);
     nk_verify_program(context, l.program);
     return l;
-}
-
-static int64_t arena_of(const NkExecutable *e) { return nk_arena_bytes(e, e->typical_slots, 1); }
-
-/* Scratch depends on the kernels, which are chosen later. So a first plan finds what one target
- * needs, and a second, which leaves room for that, is kept if it is smaller. */
-const NkProgram *nk_lower(NkGraph *g) {
-    nk_tidy(g);
-    NkLowering first = lower_graph(g->context, g, NULL);
-    if (first.program->tensor_bytes.in_slot) return first.program;
-    const NkExecutable *e = nk_prepare(g->context, first.program, nk_targets);
-    if (arena_of(e) == first.program->tensor_bytes.value) return first.program;
-    int64_t *scratch = NK_NEW(g->context, int64_t, first.drafts.count);
-    for (int i = 0; i < first.layer_times.count; i++)
-        scratch[first.layer_times.items[i]] = nk_scratch_bytes(&e->layers[i].plan, 1);
-    const NkProgram *second = lower_graph(g->context, g, scratch).program;
-    return arena_of(nk_prepare(g->context, second, nk_targets)) < arena_of(e) ? second
-                                                                              : first.program;
 }
 
 typedef struct Folding {
@@ -149,7 +145,7 @@ static void fold(NkContext *context, void *data) {
                                            &NK_SHAPE(nk_elements(&node->shape)), &node, 1)});
     NK_PUSH(context, g.nodes, g.outputs.items[0].node);
     nk_tidy(&g);
-    nk_evaluate(context, lower_graph(context, &g, NULL).program, folding->result);
+    nk_evaluate(context, nk_lower_as(context, &g, (NkLoweringPlan){0}).program, folding->result);
 }
 
 static void evaluate(NkGraph *g, NkNode *node, void *result) {

@@ -10,13 +10,18 @@ struct NkBuffer {
     NkSpace space;
     int index; /* of a port or constant; -1 until a constant is first used */
     NkDim bytes;
-    const void *data; /* a constant's elements, or NkDims for the slots */
-    int first, last;  /* the drafts that use it; -1 if none */
-    int uses;         /* as an operand */
-    NkBuffer *host;   /* a dead buffer that this one takes over */
+    const void *data;     /* a constant's elements, or NkDims for the slots */
+    int first, last;      /* the drafts that use it; -1 if none */
+    int uses, born, died; /* as an operand, before any joining of drafts; a result never dies */
+    NkBuffer *host;       /* a dead buffer that this one takes over */
     NkScalar offset;
     bool is_variable; /* its assignments reserve its memory */
     bool is_state, is_scratch, reserved;
+    /* In a stream: see streams.h. */
+    int ring;
+    bool is_transient;
+    NkBuffer *follows;
+    int64_t lead;
 };
 
 /* A tensor in memory. */
@@ -44,13 +49,21 @@ typedef struct NkNodeState {
     NkValue wish, value; /* `buffer` is NULL until they exist */
 } NkNodeState;
 
+/* Choices that fit_memory.c makes. Arrays are by draft, and may be NULL. */
+typedef struct NkLoweringPlan {
+    const int *streams;     /* the length of each that starts there */
+    const int64_t *scratch; /* what to leave room for */
+    bool has_no_chains;
+} NkLoweringPlan;
+
 typedef struct NkLowering {
     NkContext *context;
     const NkGraph *graph;
     NkProgram *program;
     NkNodeState *states; /* by node id */
     NK_LIST(NkDraft) drafts;
-    const int64_t *scratch;      /* if known, what to leave room for at each draft */
+    NkLoweringPlan plan;
+    NkBuffer **ports[2];         /* the inputs and the outputs, once they are used */
     NK_LIST(int) layer_times;    /* the draft that each layer came from */
     NkValue *results;            /* for each output whose shape depends on data */
     NK_LIST(NkBuffer *) buffers; /* those in the arena */
@@ -64,6 +77,16 @@ static inline bool nk_works_on_lines(const NkNode *node) {
     return node->op < NK_OP_input &&
            nk_op_info(node->op)->fields == nk_op_info(NK_OP_reduce)->fields;
 }
+
+static inline bool nk_needs_place(const NkBuffer *buffer) {
+    return buffer->first >= 0 && !buffer->host && !buffer->is_state && buffer->space == NK_IN_ARENA;
+}
+
+/* lower.c */
+NkLowering nk_lower_as(NkContext *context, const NkGraph *g, NkLoweringPlan plan);
+
+/* order_nodes.c: no nodes if it finds no other order. */
+NkNodes nk_frugal_order(NkContext *context, const NkGraph *g);
 
 /* assign_layouts.c */
 void nk_assign_layouts(NkLowering *l);
@@ -121,6 +144,9 @@ void nk_update_states(NkLowering *l);
 void nk_assemble(NkLowering *l);
 
 /* link_chains.c */
+void nk_count_uses(NkLowering *l);
+bool nk_may_link(const NkDraft *draft);
+bool nk_is_whole_tensor(const NkValue *value, const NkShape *shape);
 void nk_link_chains(NkLowering *l);
 
 /* plan_memory.c */

@@ -5,15 +5,20 @@
 
 #include <stdlib.h>
 
-enum { ALIGNMENT = 64, STRATEGIES = 3 };
+enum { STRATEGIES = 3, STREAM_STRATEGIES = 5 };
 
 typedef struct Block Block;
 
 struct Block {
     NkBuffer *buffer;
     int64_t size, priority, offset, best_offset; /* offset is -1 until placed */
-    NK_LIST(Block *) neighbours;                 /* alive at the same time */
+    int64_t bar[2];              /* the block being placed may not start between these */
+    NK_LIST(Block *) neighbours; /* alive at the same time */
 };
+
+static int alignment_of(const NkLowering *l) {
+    return l->graph->target ? nk_alignment(l->graph->target) : 64;
+}
 
 static NkBuffer *root_of(NkBuffer *buffer) { return buffer->host ? buffer->host : buffer; }
 
@@ -60,6 +65,18 @@ static void span_loops(NkLowering *l) {
     }
 }
 
+/* Inputs are there from the start, and outputs stay to the end. */
+static void keep_ports(NkLowering *l) {
+    for (int i = 0; i < l->graph->inputs.count; i++)
+        l->ports[0][i]->first = 0, l->ports[0][i]->last = (int)nk_size_max(l->ports[0][i]->last, 0);
+    for (int i = 0; i < l->graph->outputs.count; i++) {
+        NkBuffer *output = l->ports[1][i];
+        if (!output) continue;
+        output->last = l->drafts.count;
+        if (output->first < 0) output->first = output->last;
+    }
+}
+
 /* The layers of a chain use all their operands at once. */
 static void find_lifetimes(NkLowering *l) {
     for (int time = 0, first = 0, last = -1; time < l->drafts.count; time++) {
@@ -68,10 +85,11 @@ static void find_lifetimes(NkLowering *l) {
         while (l->drafts.items[last].instruction.chained) last++;
         for (int i = 0; i < draft->instruction.operand_count; i++) {
             NkBuffer *buffer = draft->operands[i].buffer;
-            if (buffer->first < 0) buffer->first = first;
-            buffer->last = last;
+            if (buffer->first < 0) buffer->first = buffer->is_transient ? time : first;
+            buffer->last = buffer->is_transient ? time : last;
         }
     }
+    if (l->graph->ports_in_arena) keep_ports(l);
     for (int i = 0; i < l->graph->outputs.count; i++)
         if (l->results[i].buffer && l->results[i].buffer->first >= 0)
             l->results[i].buffer->last = l->drafts.count;
@@ -120,38 +138,55 @@ static int by_offset(const void *left, const void *right) {
     return a->offset != b->offset ? compare(a->offset, b->offset) : (a > b) - (a < b);
 }
 
-static int64_t lowest_gap(Block *block, int64_t offset) {
-    if (block->neighbours.count)
-        qsort(block->neighbours.items, (size_t)block->neighbours.count, sizeof(Block *), by_offset);
+/* How far below another a block must start, if it starts below. */
+static int64_t clearance(const NkLowering *l, const Block *lower, const Block *upper) {
+    const NkBuffer *buffer = lower->buffer;
+    if (!buffer->follows || root_of(buffer->follows) != upper->buffer) return lower->size;
+    return nk_round_up((ptrdiff_t)buffer->lead, alignment_of(l));
+}
+
+static int by_bar(const void *left, const void *right) {
+    const Block *a = *(Block *const *)left, *b = *(Block *const *)right;
+    return a->bar[0] != b->bar[0] ? compare(a->bar[0], b->bar[0]) : (a > b) - (a < b);
+}
+
+static int64_t lowest_gap(const NkLowering *l, Block *block, int64_t offset) {
     for (int i = 0; i < block->neighbours.count; i++) {
-        const Block *other = block->neighbours.items[i];
-        if (other->offset >= offset + block->size) break;
-        if (other->offset >= 0)
-            offset = nk_size_max(offset, nk_size_add(other->offset, other->size));
+        Block *other = block->neighbours.items[i];
+        other->bar[0] = other->offset < 0 ? INT64_MAX : other->offset - clearance(l, block, other);
+        other->bar[1] = nk_size_add(other->offset, clearance(l, other, block));
     }
+    if (block->neighbours.count)
+        qsort(block->neighbours.items, (size_t)block->neighbours.count, sizeof(Block *), by_bar);
+    for (int i = 0; i < block->neighbours.count && block->neighbours.items[i]->bar[0] < offset; i++)
+        offset = nk_size_max(offset, block->neighbours.items[i]->bar[1]);
     return offset;
 }
 
-/* No one greedy order is best for every graph: try by size, by size times lifetime, and by time. */
-static int64_t place_blocks(Block **blocks, int count, int strategy, int64_t floor) {
+/* No one greedy order is best for every graph: try by size, by size times lifetime, and by time.
+ * Outputs that follow their inputs pack best from the end backwards. */
+static int64_t place_blocks(const NkLowering *l, Block **blocks, int count, int strategy,
+                            int64_t floor) {
     int64_t top = floor;
     for (int i = 0; i < count; i++) {
         Block *block = blocks[i];
-        const int64_t priorities[STRATEGIES] = {
+        const bool is_small = block->buffer->is_scratch || block->buffer->is_transient;
+        const int64_t priorities[STREAM_STRATEGIES] = {
             block->size, nk_size_mul(block->size, block->buffer->last - block->buffer->first + 1),
-            -block->buffer->first};
+            -block->buffer->first, is_small ? block->size : NK_MAX_BYTES + block->buffer->last,
+            is_small || block->buffer->ring ? block->size : NK_MAX_BYTES + block->buffer->last};
         block->offset = -1, block->priority = priorities[strategy];
     }
     sort_blocks(blocks, count);
     for (int i = 0; i < count; i++) {
-        blocks[i]->offset = lowest_gap(blocks[i], floor);
+        blocks[i]->offset = lowest_gap(l, blocks[i], floor);
         top = nk_size_max(top, nk_size_add(blocks[i]->offset, blocks[i]->size));
     }
     return top;
 }
 
-static NkDim aligned_bytes(const NkBuffer *buffer) {
-    return nk_dim_times(nk_dim_div_up(buffer->bytes, ALIGNMENT), ALIGNMENT);
+static NkDim aligned_bytes(const NkLowering *l, const NkBuffer *buffer) {
+    return nk_dim_times(nk_dim_div_up(buffer->bytes, alignment_of(l)), alignment_of(l));
 }
 
 static void assign_static(NkLowering *l, Block **blocks, int count) {
@@ -169,7 +204,7 @@ static void assign_static(NkLowering *l, Block **blocks, int count) {
             int64_t *top = &instruction->live_bytes.value, hole = buffer->offset.value - *top;
             if (hole > instruction->gap_bytes)
                 instruction->gap = *top, instruction->gap_bytes = hole;
-            *top = buffer->offset.value + blocks[i]->size;
+            *top = nk_size_max(*top, buffer->offset.value + blocks[i]->size);
             instruction->needed_bytes += blocks[i]->size;
         }
     }
@@ -179,7 +214,7 @@ static void assign_dynamic(NkLowering *l, Block **blocks, int count) {
     NkScalar *ends = NK_NEW(l->context, NkScalar, count);
     for (int i = 0; i < count; i++) blocks[i]->priority = i;
     for (int i = 0; i < count; i++) {
-        NkScalar size = nk_lower_dim(l, aligned_bytes(blocks[i]->buffer));
+        NkScalar size = nk_lower_dim(l, aligned_bytes(l, blocks[i]->buffer));
         nk_emit_scalar_op(l, NK_OP_push, l->program->state_bytes);
         for (int j = 0; j < blocks[i]->neighbours.count; j++) {
             int64_t other = blocks[i]->neighbours.items[j]->priority;
@@ -209,10 +244,10 @@ static bool all_bounded(const NkLowering *l) {
 }
 
 static void add_scratch(NkLowering *l) {
-    for (int time = 0; l->scratch && time < l->drafts.count; time++) {
-        NkBuffer room = {NK_IN_ARENA, .bytes = nk_dim(l->scratch[time]), .first = time,
+    for (int time = 0; l->plan.scratch && time < l->drafts.count; time++) {
+        NkBuffer room = {NK_IN_ARENA, .bytes = nk_dim(l->plan.scratch[time]), .first = time,
                          .last = time, .is_scratch = true};
-        if (l->scratch[time])
+        if (l->plan.scratch[time])
             NK_PUSH(l->context, l->buffers, nk_duplicate(l->context, &room, sizeof room));
     }
 }
@@ -226,18 +261,19 @@ void nk_plan_memory(NkLowering *l) {
     int count = 0;
     for (int i = 0; i < l->buffers.count; i++) {
         NkBuffer *buffer = l->buffers.items[i];
-        if (buffer->first < 0 || buffer->host || buffer->is_state || buffer->space != NK_IN_ARENA)
-            continue;
-        NkRange bytes = nk_dim_range(aligned_bytes(buffer));
-        storage[count] = (Block){
-            .buffer = buffer, .size = nk_size_max(bounded ? bytes.high : bytes.typical, ALIGNMENT)};
+        if (!nk_needs_place(buffer)) continue;
+        NkRange bytes = nk_dim_range(aligned_bytes(l, buffer));
+        storage[count] =
+            (Block){.buffer = buffer,
+                    .size = nk_size_max(bounded ? bytes.high : bytes.typical, alignment_of(l))};
         blocks[count] = &storage[count];
         count++;
     }
     link_neighbours(l, blocks, count);
     int64_t best = INT64_MAX;
-    for (int strategy = 0; strategy < STRATEGIES; strategy++) {
-        int64_t top = place_blocks(blocks, count, strategy, l->program->state_bytes);
+    for (int strategy = 0; strategy < (l->plan.streams ? STREAM_STRATEGIES : STRATEGIES);
+         strategy++) {
+        int64_t top = place_blocks(l, blocks, count, strategy, l->program->state_bytes);
         for (int i = 0; i < count && top < best; i++) blocks[i]->best_offset = blocks[i]->offset;
         best = nk_size_min(best, top);
     }

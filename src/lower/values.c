@@ -32,8 +32,13 @@ NkValue nk_new_value(NkLowering *l, NkElement element, const NkLayout *dense) {
 }
 
 NkValue nk_port_value(NkLowering *l, NkSpace space, int index, const NkNode *node) {
-    return (NkValue){new_buffer(l, space, index, bytes_of(node->element, &node->shape), NULL),
-                     node->element, nk_dense_layout(&node->shape, nk_row_major(node->shape.rank))};
+    const NkLayout dense = nk_dense_layout(&node->shape, nk_row_major(node->shape.rank));
+    NkBuffer **port = &l->ports[space == NK_IN_OUTPUT][index];
+    if (!*port)
+        *port = l->graph->ports_in_arena
+                    ? nk_new_value(l, node->element, &dense).buffer
+                    : new_buffer(l, space, index, bytes_of(node->element, &node->shape), NULL);
+    return (NkValue){*port, node->element, dense};
 }
 
 static NkShape without_repeats(const NkLayout *layout, unsigned may_repeat) {

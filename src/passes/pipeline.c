@@ -17,6 +17,9 @@ void nk_simplify(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_fold_affine);
 }
 
+/* Rewrites that fill wide vectors only cost a microcontroller. */
+static bool is_micro(const NkGraph *g) { return g->target && g->target->core; }
+
 static bool has_quantization(const NkGraph *g) {
     for (int i = 0; i < g->nodes.count; i++)
         if (g->nodes.items[i]->quantization) return true;
@@ -48,7 +51,7 @@ static void optimize_bytes(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_prefer_unsigned);
     RUN(nk_linearize_sums);
     RUN(nk_fuse_bytes);
-    RUN(nk_fold_pixels);
+    if (!is_micro(g)) RUN(nk_fold_pixels);
 }
 
 void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
@@ -63,12 +66,12 @@ void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
         RUN(nk_recognize_means);
         RUN(nk_join_phases);
         RUN(nk_crop_filters);
-        RUN(nk_split_dilation);
+        if (!is_micro(g)) RUN(nk_split_dilation);
         RUN(nk_mix_before_resizing);
         RUN(nk_fold_symmetry);
         RUN(nk_gate_weights);
         RUN(nk_fold_affine);
-        RUN(nk_widen_pixels);
+        if (!is_micro(g)) RUN(nk_widen_pixels);
         RUN(nk_use_planes);
         RUN(nk_sink_views);
         RUN(nk_fuse_comparisons);

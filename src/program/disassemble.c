@@ -52,7 +52,9 @@ static void print_operand(NkText *text, int position, const NkReference *operand
         print_scalar(text, i ? "," : " [", operand->axes[i].size);
     for (int i = 0; i < operand->rank; i++)
         print_scalar(text, i ? "," : "] by [", operand->axes[i].stride);
-    nk_print(text, "]\n");
+    nk_print(text, "]");
+    if (operand->ring) nk_print(text, " in a ring of %d", operand->ring);
+    nk_print(text, "\n");
 }
 
 static void print_code(NkText *text, const char *title, NkInstructions code) {
@@ -66,6 +68,8 @@ static void print_code(NkText *text, const char *title, NkInstructions code) {
                          (NkScalar){instruction->immediate, instruction->op == NK_OP_load ||
                                                                 instruction->op == NK_OP_store});
         if (instruction->chained) nk_print(text, " chained");
+        if (instruction->period)
+            nk_print(text, " streamed at %d+%dy", instruction->start, instruction->period);
         nk_print_attributes(text, info->fields, &instruction->attributes);
         nk_print_expression(text, instruction->expression);
         if (instruction->name)

@@ -50,7 +50,8 @@
     X(byte_lookup, 53, 2, none, false)                                                             \
     X(byte_round, 54, 3, byte_round, false)                                                        \
     X(byte_softmax, 55, 2, none, false)                                                            \
-    X(block_matmul, 56, 3, blocks, true)
+    X(block_matmul, 56, 3, blocks, true)                                                           \
+    X(byte_total, 57, 2, byte_pool, false)
 
 enum { NK_FIRST_TENSOR_OP = 32, NK_OP_LIMIT = 128, NK_STACK_DEPTH = 16 };
 
@@ -126,8 +127,8 @@ static inline bool nk_convolves(NkOp op) {
 }
 
 static inline bool nk_works_on_levels(NkOp op) {
-    return nk_instruction_for(op) >= NK_OP_byte_conv &&
-           nk_instruction_for(op) <= NK_OP_byte_softmax;
+    op = nk_instruction_for(op);
+    return (op >= NK_OP_byte_conv && op <= NK_OP_byte_softmax) || op == NK_OP_byte_total;
 }
 
 static inline bool nk_has_immediate(NkOp op) {

@@ -18,6 +18,7 @@ typedef struct Codec {
     NkContext *context;
     NkText *out; /* NULL when reading */
     NkBytes in;
+    bool ports_in_arena;
 } Codec;
 
 static _Noreturn void damaged(const Codec *c) {
@@ -106,6 +107,7 @@ static void code_operand(Codec *c, NkReference *operand) {
     CODE_INDEX(c, operand->element, UINT8_MAX);
     code_scalar(c, &operand->offset);
     CODE_ARRAY(c, operand->axes, operand->rank, NK_MAX_AXES, code_axis);
+    CODE_INDEX(c, operand->ring, NK_MAX_TICKS);
 }
 
 static void code_quantization(Codec *c, nnkiln_port_quantization *q) {
@@ -128,7 +130,7 @@ static void code_port(Codec *c, NkPort *port) {
     CODE_ARRAY(c, port->info.labels, port->info.label_count, INT_MAX, code_text);
     code_quantization(c, &port->info.quantization);
     CODE_INDEX(c, port->info.data_dependent, 1);
-    if (port->info.data_dependent) code_operand(c, &port->location);
+    if (port->info.data_dependent || c->ports_in_arena) code_operand(c, &port->location);
 }
 
 static void code_step(Codec *c, NkStep *step) {
@@ -166,12 +168,16 @@ static void code_instruction(Codec *c, NkInstruction *instruction) {
     CODE_ARRAY(c, instruction->expression.steps, instruction->expression.count, NK_MAX_STEPS,
                code_step);
     CODE_INDEX(c, instruction->chained, 1);
+    CODE_INDEX(c, instruction->period, NK_MAX_TICKS);
+    if (instruction->period) CODE_INDEX(c, instruction->start, NK_MAX_TICKS);
     code_scalar(c, &instruction->live_bytes);
     CODE_NUMBER(c, instruction->gap);
     CODE_NUMBER(c, instruction->gap_bytes);
 }
 
 static void code_program(Codec *c, NkProgram *program) {
+    CODE_INDEX(c, program->ports_in_arena, 1);
+    c->ports_in_arena = program->ports_in_arena;
     CODE_LIST(c, program->symbols, code_symbol);
     CODE_LIST(c, program->inputs, code_port);
     CODE_LIST(c, program->outputs, code_port);

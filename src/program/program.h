@@ -11,6 +11,8 @@
 #include "base/text.h"
 #include "program/instructions.h"
 
+/* A stream's layers, and the ticks before the last of them starts, are at most these. */
+enum { NK_MAX_STREAM = 64, NK_MAX_TICKS = 1 << 20 };
 /* A tensor, and the arena, are each smaller than this. */
 #if PTRDIFF_MAX > INT32_MAX
 #define NK_MAX_BYTES ((int64_t)1 << 40)
@@ -58,6 +60,7 @@ typedef struct NkReference {
     int rank;
     NkScalar offset; /* in bytes */
     NkScalarAxis *axes;
+    int ring; /* in a stream, if not zero, an image's row y is stored at y % ring */
 } NkReference;
 
 typedef struct NkInstruction {
@@ -68,8 +71,10 @@ typedef struct NkInstruction {
     NkExpression expression;
     NkReference *operands; /* the output first */
     int operand_count;
-    bool chained;        /* only the next instruction reads the output, and the two run together */
-    NkScalar live_bytes; /* the end of the last tensor alive here, where scratch may begin */
+    bool
+        chained; /* it runs together with the next, which outside a stream alone reads its output */
+    int start, period;      /* of its rows, in a stream; see kernels/stream.h */
+    NkScalar live_bytes;    /* the end of the last tensor alive here, where scratch may begin */
     int64_t gap, gap_bytes; /* the largest hole below that, which scratch takes if it fits */
     int64_t needed_bytes;   /* what those tensors add up to, for reports; not kept in modules */
 } NkInstruction;
@@ -84,7 +89,7 @@ typedef struct NkSymbol {
 typedef struct NkPort {
     nnkiln_port info;
     NkScalar sizes[NNKILN_MAX_RANK]; /* an input's are constants or symbols */
-    NkReference location; /* of a data-dependent output, which is dense; it has no axes */
+    NkReference location; /* if it is data-dependent or in the arena; dense, and with no axes */
 } NkPort;
 
 typedef NK_LIST(NkPort) NkPorts;
@@ -98,6 +103,7 @@ typedef struct NkProgram {
     int slot_count, heap_count;
     int64_t state_bytes; /* the start of the arena, which lasts from run to run */
     bool has_user_state;
+    bool ports_in_arena;
     NkScalar tensor_bytes; /* the state included */
 } NkProgram;
 
@@ -116,8 +122,14 @@ static inline bool nk_is_planar(NkOp op, const NkAttributes *attributes) {
 
 static inline bool nk_is_chainable(const NkInstruction *instruction) {
     NkOp op = instruction->op;
-    return (nk_convolves(op) || op == NK_OP_pool || op == NK_OP_byte_pool) &&
+    return (nk_convolves(op) || op == NK_OP_pool || op == NK_OP_byte_pool ||
+            op == NK_OP_byte_total) &&
            !instruction->attributes.window.planar;
+}
+
+/* A total goes by the rows of its input. */
+static inline int64_t nk_streamed_rows(const NkInstruction *instruction) {
+    return instruction->operands[instruction->op == NK_OP_byte_total].axes[NK_HEIGHT].size.value;
 }
 
 /* A float32 product may have constant weights in half precision. */

@@ -38,6 +38,13 @@ static void verify_ports(const Verifier *v, NkPorts ports, bool are_inputs) {
                                 : size.value >= 0,
                    "port size");
         }
+        if (v->program->ports_in_arena)
+            demand(v,
+                   !port->info.data_dependent && location->space == NK_IN_ARENA &&
+                       !location->offset.in_slot && !v->program->tensor_bytes.in_slot &&
+                       below(location->offset.value, NK_MAX_BYTES) &&
+                       location->offset.value % 8 == 0,
+                   "port");
         if (!port->info.data_dependent) continue;
         verify_scalar(v, location->offset);
         demand(v,
@@ -317,20 +324,40 @@ static bool suits_ring(const NkReference *operand) {
     return suits && floats < NK_MAX_BYTES;
 }
 
+/* Its images are single and fixed, and the ticks of its rows cannot overflow. */
+static void verify_streamed(const Verifier *v, const NkInstruction *layer) {
+    demand(v, nk_is_chainable(layer), "stream");
+    for (int j = 0; j < layer->operand_count; j++) {
+        const NkReference *operand = &layer->operands[j];
+        const bool is_image = j < 2 || j >= nk_first_extra(layer);
+        demand(v, !operand->ring || (is_image && operand->space == NK_IN_ARENA), "ring");
+        for (int axis = 0; is_image && axis < operand->rank; axis++)
+            demand(v, !operand->axes[axis].size.in_slot && operand->axes[axis].size.value > 0,
+                   "stream");
+        if (is_image)
+            demand(v, operand->axes[NK_BATCH_AXIS].size.value == 1 && operand->space != NK_IN_RING,
+                   "stream");
+    }
+    demand(v, nk_size_mul(nk_streamed_rows(layer), layer->period) <= NK_MAX_TICKS, "stream");
+}
+
 static void verify_chains(const Verifier *v) {
     NkInstructions body = v->program->body;
     for (int i = 0; i < body.count; i++) {
         const NkInstruction *layer = &body.items[i];
         demand(v,
                !layer->chained ||
-                   (i + 1 < body.count && nk_is_chainable(layer) && nk_is_chainable(layer + 1)),
+                   (i + 1 < body.count && nk_is_chainable(layer) && nk_is_chainable(layer + 1) &&
+                    !layer->period == !layer[1].period),
                "chain");
+        if (layer->period) verify_streamed(v, layer);
         for (int j = 0; j < layer->operand_count; j++) {
             bool links = j ? j == 1 && i && layer[-1].chained : layer->chained;
             demand(v,
                    layer->operands[j].space != NK_IN_RING ||
                        (links && suits_ring(&layer->operands[j])),
                    "ring");
+            demand(v, layer->period || !layer->operands[j].ring, "ring");
         }
     }
 }

@@ -43,6 +43,10 @@ bool nk_suits_byte_instruction(const NkInstruction *instruction) {
     switch (instruction->op) {
     case NK_OP_byte_conv: return suits_conv(operands, instruction->operand_count);
     case NK_OP_byte_pool: return are_bytes(operands, 2, 4);
+    case NK_OP_byte_total:
+        return are_bytes(operands, 2, 4) &&
+               is_vector(operands + 2, NK_I32, operands->axes[NK_CHANNELS].size.value) &&
+               operands[2].space == NK_IN_ARENA && instruction->period;
     case NK_OP_byte_map: return are_bytes(operands, 3, rank);
     case NK_OP_byte_lookup:
         return are_bytes(operands, 2, rank) && is_vector(operands + 2, NK_U8, 256);

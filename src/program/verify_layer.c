@@ -155,6 +155,9 @@ static bool sound_byte_conv(const NkCall *call) {
 }
 
 static bool sound_byte_pool(const NkCall *call) { return sound_pool(call); }
+static bool sound_byte_total(const NkCall *call) {
+    return sound_pool(call) && nk_count(call->axes[0], 3) == 1;
+}
 static bool sound_byte_lookup(const NkCall *call) {
     return like_output(call, 1) && contiguous(call, 0) && contiguous(call, 1);
 }

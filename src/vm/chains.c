@@ -1,4 +1,4 @@
-/* Sizes the steps and rings of chains, and checks that their layers meet. */
+/* Sizes the steps and rings of chains, checks that their layers meet, and paces streams. */
 #include "kernels/chain.h"
 #include "vm/executable.h"
 
@@ -59,15 +59,30 @@ static void plan_chain(NkContext *context, NkExecutable *e, int first, int count
     layers->plan.link.followers = count - 1, layers->plan.link.scratch = bytes;
 }
 
+/* The program has already placed a stream's rings and timed its rows. */
+static void plan_stream(NkContext *context, NkExecutable *e, int first, int count) {
+    for (int i = first; i < first + count; i++) {
+        const NkInstruction *instruction = e->facts[i].instruction;
+        if (e->facts[i].late || e->layers[i].plan.shared_scratch || count > NK_MAX_STREAM)
+            nk_fail(context, NNKILN_BAD_MODEL, "the program has an invalid stream");
+        e->layers[i].plan.pace = (NkPace){instruction->start, instruction->period,
+                                          (int32_t)nk_streamed_rows(instruction)};
+    }
+    e->layers[first].plan.link.followers = count - 1;
+}
+
 void nk_plan_chains(NkContext *context, NkExecutable *e) {
     for (int first = 0, last = 0; first < e->layer_count; first = ++last) {
         while (e->facts[last].instruction->chained) last++;
-        if (last > first) plan_chain(context, e, first, last - first + 1);
+        if (e->facts[first].instruction->period)
+            plan_stream(context, e, first, last - first + 1);
+        else if (last > first)
+            plan_chain(context, e, first, last - first + 1);
     }
 }
 
 bool nk_meets_its_chain(const NkExecutable *e, int layer, const NkAxis *geometry) {
-    if (!nk_follows_in_chain(e, layer)) return true;
+    if (!nk_follows_in_chain(e, layer) || e->facts[layer].instruction->period) return true;
     const NkAxis *written = axes_of(&e->layers[layer - 1], 0, geometry),
                  *read = axes_of(&e->layers[layer], 1, geometry);
     return e->layers[layer - 1].operands[0].element == e->layers[layer].operands[1].element &&

@@ -83,6 +83,14 @@ static inline int64_t nk_scratch_bytes(const NkPlan *plan, int threads) {
 
 int64_t nk_arena_bytes(const NkExecutable *executable, const int64_t *slots, int threads);
 
+/* footprint.c. The start of generated C's arena: the instruction set, the threads and, if dynamic,
+ * the slots and geometry. */
+int64_t nk_header_bytes(const NkExecutable *executable);
+/* What to allow for the stack of a run on a microcontroller, and elsewhere 0. */
+int64_t nk_stack_bytes(const NkExecutable *executable);
+/* Those and the arena, at typical sizes. */
+int64_t nk_ram_bytes(const NkExecutable *executable, int threads);
+
 static inline int nk_first_heap_base(const NkProgram *program) {
     return NK_BASE_PORTS + program->inputs.count + program->outputs.count;
 }

@@ -42,7 +42,11 @@ static const NkTarget *host_family(void) {
 const NkTarget *nk_find_target(NkContext *context, const char *name, bool for_host) {
     bool native = name && !strcmp(name, "native");
     const NkTarget *target = name && !native ? named_target(context, name) : host_family();
-    if ((!for_host && !native) || target->core) return target; // any CPU can run the second
+    if (!for_host && !native) return target;
+    if (target->core) { // any CPU can run a microcontroller's kernels, in their ISO C form
+        NkTarget *plain = nk_duplicate(context, target, sizeof *target);
+        return plain->core = NK_CORE_PLAIN, plain;
+    }
     const NkCode *code;
     NkIsa best = best_on_host(target->instruction_sets, &code);
     for (int i = 0; i < nk_target_count; i++)

@@ -12,7 +12,8 @@ struct nnkiln_module {
     NkBytes file;                /* if it is mapped */
     const char *notes;
     const char *target; /* that it was compiled for, or NULL */
-    bool for_size;
+    bool for_size, ports_in_arena;
+    int64_t ram_limit;
     const char *deferred; /* why it needs examples, if it only describes its ports */
 };
 

@@ -47,8 +47,11 @@ void nk_pack_layer(NkContext *context, const NkExecutable *e, int layer, float *
     if (!facts->packed_bytes) return;
     NkCall call;
     nk_resolve(&call, &e->layers[layer], e->bases, e->geometry.items);
-    memset((char *)to + facts->packed_bytes - 64, 0, 64); // what rounding up to a cache line added
-    if (facts->instruction->op == NK_OP_byte_conv)
+    const int padding = nk_alignment(e->target); // the most that rounding up can have added
+    memset((char *)to + facts->packed_bytes - padding, 0, (size_t)padding);
+    if (nk_is_micro_kernel(call.layer->plan.kernel))
+        nk_pack_micro(&call, e->target->core, to, (size_t)facts->packed_bytes);
+    else if (facts->instruction->op == NK_OP_byte_conv)
         nk_pack_bytes(&call, to, (size_t)facts->packed_bytes);
     else if (nk_has_half_weights(facts->instruction))
         pack_halves(context, e, layer, &call, to);

@@ -40,7 +40,7 @@ static bool describe_layer(NkContext *context, NkExecutable *e, const NkInstruct
         const NkReference *operand = &instruction->operands[i];
         operands[i] = (NkOperand){base_of(e->program, operand), e->geometry.count,
                                   (uint8_t)operand->element, (uint8_t)operand->rank};
-        add_axis(context, e, (NkScalarAxis){.stride = operand->offset});
+        add_axis(context, e, (NkScalarAxis){{operand->ring, false}, operand->offset});
         for (int axis = 0; axis < operand->rank; axis++)
             dynamic |= add_axis(context, e, operand->axes[axis]);
     }
@@ -115,7 +115,8 @@ static void select_layer(NkContext *context, NkExecutable *e, int index, bool dy
                              dynamic,
                              .constant_weights = has_constant_weights(instruction),
                              .constant_zero = has_constant_zero(instruction),
-                             .ring_input = nk_follows_in_chain(e, index)};
+                             .ring_input = nk_follows_in_chain(e, index) || instruction->period,
+                             .by_rows = instruction->period};
     if (nk_convolves(instruction->op) || instruction->op == NK_OP_matmul) {
         NkScalar stride = instruction->operands[1].axes[instruction->operands[1].rank - 1].stride;
         selection.channels_last = !stride.in_slot && stride.value == 1;
@@ -139,7 +140,8 @@ static void select_layer(NkContext *context, NkExecutable *e, int index, bool dy
     layer->packed_offset = e->total_packed_bytes;
     ptrdiff_t floats = e->facts[index].packed_floats = selection.packed_floats;
     if (layer->plan.weights != NK_F32) floats -= (floats - layer->plan.biases) / 2;
-    e->facts[index].packed_bytes = nk_round_up(floats * (ptrdiff_t)sizeof(float), 64);
+    e->facts[index].packed_bytes =
+        nk_round_up(floats * (ptrdiff_t)sizeof(float), nk_alignment(e->target));
     e->total_packed_bytes += e->facts[index].packed_bytes;
     if (e->total_packed_bytes >= NK_MAX_BYTES)
         nk_fail(context, NNKILN_UNSUPPORTED, "the weights must take less than " NK_MAX_TEXT);
@@ -234,7 +236,8 @@ static void lay_out_constants(NkContext *context, NkExecutable *e) {
     for (int i = 0; i < program->constants.count; i++) {
         ptrdiff_t size = (ptrdiff_t)program->constants.items[i].size;
         if (e->constant_offsets[i] < 0) continue;
-        e->constant_offsets[i] = nk_round_up(e->weight_bytes, size < 64 ? 8 : 64);
+        e->constant_offsets[i] =
+            nk_round_up(e->weight_bytes, size < 64 ? 8 : nk_alignment(e->target));
         e->weight_bytes = e->constant_offsets[i] + size;
     }
 }

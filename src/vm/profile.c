@@ -45,6 +45,7 @@ static void add_work(const nnkiln_instance *instance, int layer, nnkiln_layer_pr
     for (int i = 0; i < instruction->operand_count; i++) {
         bool links = i ? i == 1 && nk_follows_in_chain(instance->model->executable, layer)
                        : instruction->chained;
+        if (instruction->period) links = instruction->operands[i].ring;
         if (links || (facts->packed_bytes && i == 2)) continue;
         *(instruction->operands[i].space == NK_IN_CONSTANT ? &profile->weight_bytes
                                                            : &profile->tensor_bytes) +=

@@ -113,13 +113,37 @@ static nnkiln_status run_native(nnkiln_instance *instance, nnkiln_error *error) 
                      "%s; the vm engine names the node", nk_outcome_text((NkOutcome)outcome));
 }
 
+/* The caller's tensors stay the caller's, even where the program has its ports in the arena. */
+static nnkiln_status copy_ports(nnkiln_instance *instance, bool outputs, nnkiln_error *error) {
+    const NkProgram *program = instance->program;
+    const NkPorts ports = outputs ? program->outputs : program->inputs;
+    char **given = instance->bases + NK_BASE_PORTS + (outputs ? program->inputs.count : 0);
+    for (int i = 0; program->ports_in_arena && i < ports.count; i++) {
+        const int64_t offset = ports.items[i].location.offset.value,
+                      bytes = nk_port_bytes(&ports.items[i], instance->slots);
+        if (nk_size_add(offset, bytes) > program->tensor_bytes.value)
+            return nk_report(error, NNKILN_BAD_MODEL, "'%s' lies outside the arena",
+                             ports.items[i].info.name);
+        char *inside = instance->bases[NK_BASE_ARENA] + offset;
+        if (bytes) memcpy(outputs ? given[i] : inside, outputs ? inside : given[i], (size_t)bytes);
+    }
+    return NNKILN_OK;
+}
+
+static nnkiln_status run_on_vm(nnkiln_instance *instance, nnkiln_layer_profile *profile,
+                               nnkiln_error *error) {
+    nnkiln_status status = copy_ports(instance, false, error);
+    if (!status) status = run_body(instance, profile, error);
+    return status ? status : copy_ports(instance, true, error);
+}
+
 static nnkiln_status run(nnkiln_instance *instance, const nnkiln_tensor *inputs,
                          nnkiln_tensor *outputs, nnkiln_layer_profile *profile,
                          nnkiln_error *error) {
     nnkiln_status status = nk_attach_ports(instance, inputs, outputs, error);
     if (!status)
         status = instance->model->native ? run_native(instance, error)
-                                         : run_body(instance, profile, error);
+                                         : run_on_vm(instance, profile, error);
     return status ? status : finish_run(instance, outputs, error);
 }
 

@@ -59,7 +59,10 @@ static bool in_bounds(const NkAxis *place, const NkReference *operand, int64_t b
         empty |= !axis->size;
         count = nk_size_mul(count, nk_size_max(axis->size, 1));
         int64_t *end = axis->stride < 0 ? &first : &last;
-        *end = nk_size_add(*end, nk_size_mul(nk_size_max(axis->size - 1, 0), axis->stride));
+        const bool in_ring = operand->ring && axis == place + 1 + NK_HEIGHT;
+        *end = nk_size_add(
+            *end,
+            nk_size_mul(nk_size_max((in_ring ? operand->ring : axis->size) - 1, 0), axis->stride));
     }
     if (count >= NK_MAX_BYTES || first <= -NK_MAX_BYTES || last >= NK_MAX_BYTES) return false;
     return empty ||

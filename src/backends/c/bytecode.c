@@ -61,9 +61,9 @@ static void print_layers(const NkEmitter *e, NkText *text, int first) {
         nk_print(text, "    nk_patch(state, %td, %td);\n", facts->patches.begin,
                  facts->patches.end);
     nk_print(text,
-             "    if ((outcome = nk_execute_layers(nk_layers, &(NkSpan){%d, %d}, &frame))) return "
+             "    if ((outcome = nk_execute_%s(nk_layers, &(NkSpan){%d, %d}, &frame))) return "
              "(int)outcome;\n",
-             first, facts->run_end);
+             nk_runs_alone(e) ? "alone" : "layers", first, facts->run_end);
 }
 
 void nk_emit_body(NkEmitter *e, NkText *text) {
@@ -110,7 +110,7 @@ static void print_evaluation(NkEmitter *e, NkText *text) {
     for (int i = 0; i < program->shape_code.count; i++)
         translate(&t, &program->shape_code.items[i]);
     nk_print(text, "    if (checked && !valid) return 0;\n");
-    int64_t rest = nk_header_bytes(e) + scratch;
+    int64_t rest = nk_header_bytes(e->executable) + scratch;
     if (nk_has_static_arena(e))
         nk_code(e, text, "    return @_ARENA_BYTES;\n}\n\n");
     else
@@ -121,19 +121,23 @@ static void print_evaluation(NkEmitter *e, NkText *text) {
 }
 
 static void print_binding(const NkEmitter *e, NkText *text) {
+    const int patches = e->executable->patches.count;
+    if (patches)
+        nk_print(
+            text,
+            "static void nk_patch(NkState *state, int begin, int end) {\n    for (int i = begin; "
+            "i < end; i++) {\n"
+            "        NkAxis *axis = &state->geometry[nk_patches[i].place];\n"
+            "        *(nk_patches[i].is_stride ? &axis->stride : &axis->size) = "
+            "(ptrdiff_t)state->slots[nk_patches[i].slot] + nk_patches[i].plus;\n    }\n}\n\n");
     nk_print(text,
-             "static void nk_patch(NkState *state, int begin, int end) {\n    for (int i = begin; "
-             "i < end; i++) {\n"
-             "        NkAxis *axis = &state->geometry[nk_patches[i].place];\n"
-             "        *(nk_patches[i].is_stride ? &axis->stride : &axis->size) = "
-             "(ptrdiff_t)state->slots[nk_patches[i].slot] + nk_patches[i].plus;\n    }\n}\n\n"
              "static bool nk_bind(NkState *state) {\n    size_t bytes = sizeof state->symbols - "
              "sizeof(int64_t);\n"
              "    if (state->bound && !memcmp(state->slots, state->symbols, bytes)) return true;\n "
              "   memcpy(state->slots, state->symbols, bytes);\n"
-             "    state->bound = nk_evaluate(state->slots, true) != 0;\n    if (state->bound) "
-             "nk_patch(state, 0, %d);\n    return state->bound;\n}\n\n",
-             e->executable->patches.count);
+             "    state->bound = nk_evaluate(state->slots, true) != 0;\n");
+    if (patches) nk_print(text, "    if (state->bound) nk_patch(state, 0, %d);\n", patches);
+    nk_print(text, "    return state->bound;\n}\n\n");
 }
 
 /* Sizes are asked for with no state at hand, so it counts as full, and checks on it cannot apply.

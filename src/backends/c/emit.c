@@ -91,18 +91,24 @@ const char *nk_c_identifier(NkContext *context, const char *text) {
     return copy;
 }
 
-int64_t nk_header_bytes(const NkEmitter *e) {
-    enum { FIXED = 64, WORD = 8 };
-    const NkProgram *program = e->program;
-    int64_t words = program->slot_count + program->symbols.count +
-                    2 * ((int64_t)e->executable->geometry.count + 1 + program->heap_count);
-    return FIXED + (nk_has_slots(e) ? nk_round_up((ptrdiff_t)words * WORD, 64) : 0);
-}
-
 bool nk_packs_while_running(const NkEmitter *e) {
     for (int i = 0; i < e->executable->layer_count; i++)
         if (e->executable->layers[i].plan.shared_scratch) return true;
     return false;
+}
+
+bool nk_has_reals(const NkEmitter *e) {
+    for (const NkLayer *layer = e->executable->layers;
+         layer < e->executable->layers + e->executable->layer_count; layer++)
+        for (int i = 0; i < layer->operand_count; i++)
+            if (nk_is_real((NkElement)layer->operands[i].element)) return true;
+    return false;
+}
+
+bool nk_runs_alone(const NkEmitter *e) {
+    for (int i = 0; i < e->program->body.count; i++)
+        if (e->program->body.items[i].chained && !e->program->body.items[i].period) return false;
+    return nk_is_micro(e) && !nk_has_reals(e);
 }
 
 bool nk_takes_dims(const NkEmitter *e) {
@@ -141,6 +147,18 @@ static void check_32_bit_sizes(const NkEmitter *e) {
             x->target->name, (long long)largest);
 }
 
+static void set_section(NkEmitter *e, const char *section) {
+    if (!(e->section = section)) return;
+    bool valid = *section && strlen(section) <= MAX_NAME;
+    for (const char *c = section; *c; c++) valid &= is_word_character(*c) || *c == '.';
+    if (!valid)
+        nk_fail(e->context, NNKILN_BAD_OPTION,
+                "the section '%s' must have up to %d letters, digits, dots and underscores",
+                section, MAX_NAME);
+    if (e->weights == NNKILN_WEIGHTS_FILE)
+        nk_fail(e->context, NNKILN_BAD_OPTION, "weights in a file have no section");
+}
+
 NkEmitter *nk_emit_sources(NkContext *context, const NkProgram *program, const NkTarget *target,
                            const nnkiln_c_options *options) {
     NkEmitter *e = NK_NEW(context, NkEmitter, 1);
@@ -150,6 +168,9 @@ NkEmitter *nk_emit_sources(NkContext *context, const NkProgram *program, const N
     set_name(e, options->name ? options->name : "model");
     if (e->threads < 1 || e->threads > NNKILN_MAX_THREADS)
         nk_fail(context, NNKILN_BAD_OPTION, "threads must be from 1 to %d", NNKILN_MAX_THREADS);
+    if (target->core && e->threads > 1)
+        nk_fail(context, NNKILN_BAD_OPTION, "code for %s runs on one thread", target->name);
+    set_section(e, options->section);
     e->executable = nk_prepare(context, program, target);
     if (nk_target_is_32_bit(target)) check_32_bit_sizes(e);
     if (!e->weights)

@@ -21,6 +21,7 @@ typedef struct NkEmitter {
     const NkExecutable *executable;
     const NkProgram *program;
     const char *name, *macro; /* the prefix, and the same in capitals */
+    const char *section;
     int threads;
     nnkiln_weights weights;
     uint64_t fingerprint; /* of the layers, which decide how the weights are laid out */
@@ -71,9 +72,11 @@ static inline bool nk_has_slots(const NkEmitter *e) { return e->program->slot_co
 static inline bool nk_has_static_arena(const NkEmitter *e) {
     return !e->program->tensor_bytes.in_slot;
 }
-/* The start of the arena: the instruction set, the threads and, if dynamic, the slots and geometry.
- */
-int64_t nk_header_bytes(const NkEmitter *e);
+static inline bool nk_is_micro(const NkEmitter *e) { return e->executable->target->core; }
+/* Whether layers run by kernels/stream.h alone. */
+bool nk_runs_alone(const NkEmitter *e);
+/* Whether any tensor holds floating point. */
+bool nk_has_reals(const NkEmitter *e);
 
 /* The kernel files, embedded by the build; ends with a NULL path. */
 typedef struct NkEmbeddedFile {

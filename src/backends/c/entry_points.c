@@ -4,20 +4,22 @@
 static void print_state(NkEmitter *e, NkText *text) {
     const NkProgram *program = e->program;
     nk_print(text, "/* The start of the arena. */\ntypedef struct {\n    const NkCode *code;\n    "
-                   "const char *weights;\n    NkThreads threads;\n    const char *failure;\n");
+                   "const char *weights;\n    const char *failure;\n");
+    if (!nk_is_micro(e)) nk_print(text, "    NkThreads threads;\n");
     if (nk_has_slots(e))
         nk_print(text,
                  "    bool bound;\n    int64_t symbols[%d]; /* for the next run */\n    int64_t "
-                 "slots[%d];\n"
-                 "    NkAxis geometry[sizeof nk_geometry / sizeof(NkAxis)];\n",
+                 "slots[%d];\n",
                  program->symbols.count + 1, program->slot_count);
+    if (e->executable->patches.count)
+        nk_print(text, "    NkAxis geometry[sizeof nk_geometry / sizeof(NkAxis)];\n");
     if (program->heap_count)
         nk_print(text, "    NkAllocator allocator;\n    NkHeapBlock blocks[%d];\n",
                  program->heap_count);
     nk_print(
         text,
         "} NkState;\n_Static_assert(sizeof(NkState) <= %lld, \"the header does not fit\");\n\n",
-        (long long)nk_header_bytes(e));
+        (long long)nk_header_bytes(e->executable));
 }
 
 static void print_labels(const NkEmitter *e, NkText *text) {
@@ -39,7 +41,7 @@ static void print_reset(const NkEmitter *e, NkText *text) {
     nk_code(e, text, "void $_reset(void *arena) {\n    (void)arena;\n");
     if (e->program->state_bytes)
         nk_print(text, "    memset((char *)arena + %lld, 0, %lld);\n",
-                 (long long)nk_header_bytes(e), (long long)e->program->state_bytes);
+                 (long long)nk_header_bytes(e->executable), (long long)e->program->state_bytes);
     for (int i = 0; i < e->program->symbols.count; i++)
         if (e->program->symbols.items[i].is_state)
             nk_print(text, "    ((NkState *)arena)->symbols[%d] = %lld;\n", i,
@@ -63,7 +65,7 @@ static void print_init(const NkEmitter *e, NkText *text) {
             "\nvoid $_init(void *arena) {\n    NkState *state = arena;\n    memset(state, 0, "
             "sizeof *state);\n");
     if (e->weights != NNKILN_WEIGHTS_FILE) nk_code(e, text, "    state->weights = $_weights;\n");
-    if (nk_has_slots(e))
+    if (e->executable->patches.count)
         nk_print(text, "    memcpy(state->geometry, nk_geometry, sizeof nk_geometry);\n");
     nk_code(e, text, "    $_reset(arena);\n");
     for (int isa = NK_ISA_COUNT - 1; isa >= 0; isa--) {
@@ -77,8 +79,11 @@ static void print_init(const NkEmitter *e, NkText *text) {
                     "&$_code_%s;\n#endif\n",
                     name, name, name);
     }
-    nk_code(e, text,
-            "}\n\nvoid $_set_parallel_for(void *arena, $_parallel_for function, void *context) {\n"
+    nk_print(text, "}\n\n");
+    if (!nk_is_micro(e))
+        nk_code(
+            e, text,
+            "void $_set_parallel_for(void *arena, $_parallel_for function, void *context) {\n"
             "    ((NkState *)arena)->threads = (NkThreads){function, context, @_THREADS};\n}\n\n");
 }
 
@@ -93,15 +98,27 @@ static void print_set_weights(const NkEmitter *e, NkText *text) {
         header, strlen(header), NK_WEIGHTS_HEADER);
 }
 
+static void print_places(const NkEmitter *e, NkText *text, const char *kind, NkPorts ports) {
+    nk_code(e, text,
+            "void *$_%s(void *arena, int index) {\n    (void)arena;\n    switch (index) {\n", kind);
+    for (int i = 0; i < ports.count; i++)
+        nk_print(text, "    case %d: return (char *)arena + %lld;\n", i,
+                 (long long)nk_header_bytes(e->executable) + ports.items[i].location.offset.value);
+    nk_print(text, "    default: return NULL;\n    }\n}\n\n");
+}
+
 static void print_frame(NkEmitter *e, NkText *text) {
     const NkProgram *program = e->program;
     nk_print(text, "    char *bases[] = {(char *)arena + %lld, (char *)state->weights, %s",
-             (long long)nk_header_bytes(e), nk_has_slots(e) ? "(char *)slot" : "NULL");
-    for (int i = 0; i < program->inputs.count; i++) nk_print(text, ", (char *)input%d", i);
-    for (int i = 0; i < program->outputs.count; i++) nk_print(text, ", (char *)output%d", i);
+             (long long)nk_header_bytes(e->executable), nk_has_slots(e) ? "(char *)slot" : "NULL");
+    for (int i = 0; i < program->inputs.count; i++)
+        nk_print(text, program->ports_in_arena ? ", NULL" : ", (char *)input%d", i);
+    for (int i = 0; i < program->outputs.count; i++)
+        nk_print(text, program->ports_in_arena ? ", NULL" : ", (char *)output%d", i);
     for (int i = 0; i < program->heap_count; i++) nk_print(text, ", state->blocks[%d].data", i);
-    nk_print(text, "};\n    const NkFrame frame = {state->code, bases, %s, state->threads, %s};\n",
-             nk_has_slots(e) ? "state->geometry" : "nk_geometry",
+    nk_print(text, "};\n    const NkFrame frame = {state->code, bases, %s, %s, %s};\n",
+             e->executable->patches.count ? "state->geometry" : "nk_geometry",
+             nk_is_micro(e) ? "{NULL, NULL, 1}" : "state->threads",
              nk_packs_while_running(e) ? "nk_pack" : "NULL");
 }
 
@@ -148,5 +165,9 @@ void nk_emit_entry_points(NkEmitter *e, NkText *text) {
     print_reset(e, text);
     print_init(e, text);
     if (e->weights == NNKILN_WEIGHTS_FILE) print_set_weights(e, text);
+    if (e->program->ports_in_arena) {
+        print_places(e, text, "input", e->program->inputs);
+        print_places(e, text, "output", e->program->outputs);
+    }
     print_run(e, text);
 }

@@ -91,9 +91,9 @@ void nk_print_run_signature(const NkEmitter *e, NkText *text) {
     const NkProgram *program = e->program;
     nk_code(e, text, "int $_run(void *arena");
     if (nk_takes_dims(e)) nk_code(e, text, ", const $_dims *dims");
-    for (int i = 0; i < program->inputs.count; i++)
+    for (int i = 0; i < program->inputs.count && !program->ports_in_arena; i++)
         nk_print(text, ", const %s *input%d", c_type(program->inputs.items[i].info.element), i);
-    for (int i = 0; i < program->outputs.count; i++)
+    for (int i = 0; i < program->outputs.count && !program->ports_in_arena; i++)
         nk_print(text, ", %s *output%d",
                  program->outputs.items[i].info.data_dependent
                      ? nk_format(e->context, "%s_result", e->name)
@@ -153,40 +153,32 @@ static void declare_weights(const NkEmitter *e, NkText *text) {
         (long long)e->executable->weight_bytes + NK_WEIGHTS_HEADER);
 }
 
-void nk_emit_header(NkEmitter *e) {
-    NkText *text = nk_new_source(e, ".h");
-    name_dimensions(e);
-    nk_code(e, text,
-            "#ifndef @_GENERATED_H\n#define @_GENERATED_H\n\n#include <stddef.h>\n#include "
-            "<stdint.h>\n\n"
-            "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
-            "/* Tensors are dense and row-major, and must not overlap. */\n");
-    describe_ports(e, text, e->program->inputs, "INPUT");
-    describe_ports(e, text, e->program->outputs, "OUTPUT");
+static void declare_memory(const NkEmitter *e, NkText *text) {
     nk_code(e, text,
             "\n/* All that changes lives in the arena, so each concurrent run needs one of its "
-            "own. */\n#define @_ARENA_ALIGN 64\n");
+            "own. */\n#define @_ARENA_ALIGN %d\n",
+            nk_alignment(e->executable->target));
     if (nk_has_static_arena(e))
         nk_code(
             e, text, "#define @_ARENA_BYTES %lld\n",
-            (long long)(nk_header_bytes(e) +
+            (long long)(nk_header_bytes(e->executable) +
                         nk_arena_bytes(e->executable, e->executable->typical_slots, e->threads)));
+    if (nk_is_micro(e) && nk_has_static_arena(e))
+        nk_code(e, text,
+                "/* There are no statics. The stack is an allowance for an optimised build. */\n"
+                "#define @_STACK_BYTES %lld\n#define @_RAM_BYTES (@_ARENA_BYTES + @_STACK_BYTES)\n",
+                (long long)nk_stack_bytes(e->executable));
+    if (e->program->ports_in_arena)
+        nk_code(
+            e, text,
+            "\n/* Where each tensor lies in the arena, or NULL for a bad index. They share memory, "
+            "so fill\n"
+            " * every input before each run, and read the outputs before filling any again. */\n"
+            "void *$_input(void *arena, int index);\nvoid *$_output(void *arena, int index);\n");
+}
+
+static void declare_threads(const NkEmitter *e, NkText *text) {
     nk_code(e, text,
-            "\nenum { @_OK, @_BAD_SIZE, @_BAD_INDEX, @_FAILED_CHECK, @_NO_MEMORY, @_BAD_WEIGHTS "
-            "};\n\n");
-    if (nk_takes_dims(e)) declare_dimensions(e, text);
-    nk_code(e, text,
-            "/* Call this first. It chooses the instruction set, and resets. */\nvoid $_init(void "
-            "*arena);\n"
-            "/* Zeroes any state, empties its caches, and restarts any random numbers. */\nvoid "
-            "$_reset(void *arena);\n\n");
-    declare_data_dependence(e, text);
-    if (e->weights == NNKILN_WEIGHTS_FILE) declare_weights(e, text);
-    nk_code(e, text, "/* Returns @_OK, which is 0, or one of the other statuses. */\n");
-    nk_print_run_signature(e, text);
-    nk_code(e, text,
-            ";\n/* After @_FAILED_CHECK, which check it was. */\nconst char *$_failure(const void "
-            "*arena);\n\n"
             "/* After $_init, lets runs use up to @_THREADS threads (set by --threads). `function` "
             "must\n"
             " * call task(data, i) once for each i below `count`, and return when all have "
@@ -205,5 +197,35 @@ void nk_emit_header(NkEmitter *e) {
                 "void $_start_threads(void *arena, $_thread_pool *pool);\n"
                 "void $_stop_threads(void *arena, $_thread_pool *pool);\n\n",
                 256 * e->threads);
+}
+
+void nk_emit_header(NkEmitter *e) {
+    NkText *text = nk_new_source(e, ".h");
+    name_dimensions(e);
+    nk_code(e, text,
+            "#ifndef @_GENERATED_H\n#define @_GENERATED_H\n\n#include <stddef.h>\n#include "
+            "<stdint.h>\n\n"
+            "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
+            "/* Tensors are dense and row-major, and must not overlap. */\n");
+    describe_ports(e, text, e->program->inputs, "INPUT");
+    describe_ports(e, text, e->program->outputs, "OUTPUT");
+    declare_memory(e, text);
+    nk_code(e, text,
+            "\nenum { @_OK, @_BAD_SIZE, @_BAD_INDEX, @_FAILED_CHECK, @_NO_MEMORY, @_BAD_WEIGHTS "
+            "};\n\n");
+    if (nk_takes_dims(e)) declare_dimensions(e, text);
+    nk_code(e, text,
+            "/* Call this first. It chooses the instruction set, and resets. */\nvoid $_init(void "
+            "*arena);\n"
+            "/* Zeroes any state, empties its caches, and restarts any random numbers. */\nvoid "
+            "$_reset(void *arena);\n\n");
+    declare_data_dependence(e, text);
+    if (e->weights == NNKILN_WEIGHTS_FILE) declare_weights(e, text);
+    nk_code(e, text, "/* Returns @_OK, which is 0, or one of the other statuses. */\n");
+    nk_print_run_signature(e, text);
+    nk_code(e, text,
+            ";\n/* After @_FAILED_CHECK, which check it was. */\nconst char *$_failure(const void "
+            "*arena);\n\n");
+    if (!nk_is_micro(e)) declare_threads(e, text);
     nk_print(text, "#ifdef __cplusplus\n}\n#endif\n#endif\n");
 }

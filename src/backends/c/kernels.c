@@ -48,7 +48,7 @@ static void print_expression(const NkEmitter *e, NkText *text, int id, NkExpress
 }
 
 static unsigned byte_kinds_of(const NkInstruction *instruction, const NkPlan *plan) {
-    if (instruction->op != NK_OP_byte_conv) return 0;
+    if (instruction->op != NK_OP_byte_conv || nk_is_micro_kernel(plan->kernel)) return 0;
     const unsigned kind = plan->form & NK_FORM_KIND,
                    combines = kind < NK_KIND_SUMS && instruction->operand_count > NK_BYTE_OTHER;
     return 1u << kind | combines << NK_KIND_COMBINED;
@@ -57,14 +57,22 @@ static unsigned byte_kinds_of(const NkInstruction *instruction, const NkPlan *pl
 static void emit_shared_kernels(NkEmitter *e) {
     NkText *text = nk_new_source(e, "_kernels.h"), entries = nk_text(e->context);
     bool used[NK_KERNEL_COUNT] = {0};
-    unsigned weight_types = 0, byte_kinds = 0;
+    unsigned weight_types = 0, byte_kinds = 0, micro_forms = 0;
+    bool has_micro = false;
     for (int i = 0; i < e->executable->layer_count; i++) {
         const NkPlan *plan = &e->executable->layers[i].plan;
         used[plan->kernel] = true, weight_types |= 1u << plan->weights;
+        if (nk_is_micro_kernel(plan->kernel)) has_micro = true, micro_forms |= (unsigned)plan->form;
         byte_kinds |= byte_kinds_of(e->executable->facts[i].instruction, plan);
     }
     nk_print(text, "#define NK_WEIGHT_TYPES %#x\n", weight_types);
     if (byte_kinds) nk_print(text, "#define NK_BYTE_KINDS %#x\n", byte_kinds);
+    if (has_micro) {
+        static const char *const cores[] = {"plain", "plain", "dsp", "helium"};
+        nk_print(text, "#define NK_MICRO_FORMS %#x\n", micro_forms);
+        nk_include_source(
+            e, nk_format(e->context, "kernels/cores/%s.h", cores[e->executable->target->core]));
+    }
     for (int kernel = 0; kernel < NK_KERNEL_COUNT; kernel++) {
         if (!used[kernel]) continue;
         nk_include_source(e, nk_format(e->context, "kernels/%s.h", nk_kernel_name(kernel)));
@@ -92,29 +100,44 @@ static void print_refusal(NkText *text, const NkTarget *target) {
              target->name);
 }
 
+/* Other kernels need the vector layer, and with it the C library's mathematics. */
+static bool is_freestanding(const NkEmitter *e) {
+    bool all = nk_runs_alone(e);
+    for (int i = 0; i < e->executable->layer_count; i++) {
+        const int kernel = e->executable->layers[i].plan.kernel;
+        all &= nk_is_micro_kernel(kernel) || kernel == NK_KERNEL_byte_softmax;
+    }
+    return all;
+}
+
+static void emit_code(NkEmitter *e, NkIsa isa) {
+    const NkTarget *target = e->executable->target;
+    const char *name = nk_isa_name(isa);
+    NkText *text = nk_new_source(e, nk_format(e->context, "_%s.c", name));
+    nk_code(e, text, "#include \"$_runtime.h\"\n\n");
+    if (!target->core) nk_print(text, "#if NK_BUILDS_%s\n", name);
+    if (!is_freestanding(e)) nk_include_source(e, nk_format(e->context, "kernels/simd/%s.h", name));
+    nk_code(e, text, "\n#include \"$_kernels.h\"\n\nconst NkCode $_code_%s = NK_MODEL_CODE;\n",
+            name);
+    if (target->core) return;
+    nk_print(text, "\nNK_SIMD_END\n");
+    if (target->instruction_sets >> isa == 1) print_refusal(text, target);
+    nk_print(text, "#endif\n");
+}
+
 void nk_emit_kernels(NkEmitter *e) {
     const NkTarget *target = e->executable->target;
     collect_expressions(e);
-    nk_new_source(e, "_runtime.h");
+    NkText *runtime = nk_new_source(e, "_runtime.h");
     e->runtime = e->files.items[e->files.count - 1];
-    nk_include_source(e, "kernels/execute.h");
+    if (nk_is_micro(e) && !nk_has_reals(e)) nk_print(runtime, "#define NK_REALS 0\n");
+    nk_include_source(e, nk_runs_alone(e) ? "kernels/stream.h" : "kernels/execute.h");
     if (nk_has_slots(e)) nk_include_source(e, "base/arithmetic.h");
     if (e->program->heap_count) nk_include_source(e, "kernels/heap.h");
     if (nk_packs_while_running(e)) nk_include_source(e, "kernels/pack.h");
     emit_shared_kernels(e);
-    for (NkIsa isa = 0; isa < NK_ISA_COUNT; isa++) {
-        if (!(target->instruction_sets >> isa & 1)) continue;
-        const char *name = nk_isa_name(isa);
-        NkText *text = nk_new_source(e, nk_format(e->context, "_%s.c", name));
-        nk_code(e, text, "#include \"$_runtime.h\"\n\n#if NK_BUILDS_%s\n", name);
-        nk_include_source(e, nk_format(e->context, "kernels/simd/%s.h", name));
-        nk_code(e, text,
-                "\n#include \"$_kernels.h\"\n\nconst NkCode $_code_%s = "
-                "NK_MODEL_CODE;\n\nNK_SIMD_END\n",
-                name);
-        if (target->instruction_sets >> isa == 1) print_refusal(text, target);
-        nk_print(text, "#endif\n");
-    }
+    for (NkIsa isa = 0; isa < NK_ISA_COUNT; isa++)
+        if (target->instruction_sets >> isa & 1) emit_code(e, isa);
 }
 
 void nk_emit_thread_pool(NkEmitter *e) {

@@ -10,15 +10,16 @@ static ptrdiff_t constant_offset(const NkEmitter *e, const NkReference *operand)
 
 static void print_geometry(const NkEmitter *e, NkText *text) {
     const NkExecutable *x = e->executable;
-    nk_print(text, "/* For each layer: where its scratch starts, then each operand's offset and "
-                   "axes. */\nstatic const NkAxis nk_geometry[] = {\n");
+    nk_print(text,
+             "/* For each layer: where its scratch starts, then each operand's ring, offset and "
+             "axes. */\nstatic const NkAxis nk_geometry[] = {\n");
     for (int i = 0; i < e->executable->layer_count; i++) {
         const NkLayer *layer = &x->layers[i];
         nk_print(text, "    {0, %td},",
                  (ptrdiff_t)nk_scratch_offset(x, i, x->typical_slots, e->threads));
         for (int j = 0; j < layer->operand_count; j++) {
             const NkAxis *place = &x->geometry.items[layer->operands[j].place];
-            nk_print(text, " {0, %td},",
+            nk_print(text, " {%td, %td},", place->size,
                      place->stride +
                          constant_offset(e, &e->executable->facts[i].instruction->operands[j]));
             for (int axis = 1; axis <= layer->operands[j].rank; axis++)
@@ -71,13 +72,14 @@ static void print_layer(const NkEmitter *e, NkText *text, int index, int first_o
              "     .plan = {NK_KERNEL_%s, {%d, %d}, %d, %d, %d, %d, %d, %d, %d, %d, %s, %s, %s, "
              "%td, %td, "
              "{%td, %td}, {%d, %d, "
-             "%td, %td, %td}}",
+             "%td, %td, %td}, {%d, %d, %d}}",
              nk_kernel_name(plan->kernel), plan->block[0], plan->block[1], plan->factor, plan->form,
              plan->prepacked, plan->weights, plan->biases, e->expression_ids[index], plan->residual,
              plan->slopes, nk_c_float(e->context, plan->low), nk_c_float(e->context, plan->high),
              nk_c_float(e->context, plan->cost), plan->shared_scratch, plan->worker_scratch,
              plan->rounded.size, plan->rounded.stride, plan->link.followers, plan->link.step,
-             plan->link.ring, plan->link.ring_offset, plan->link.scratch);
+             plan->link.ring, plan->link.ring_offset, plan->link.scratch, plan->pace.start,
+             plan->pace.period, plan->pace.rows);
     print_attributes(e, text, e->executable->facts[index].instruction);
     nk_print(text, "},\n");
 }
@@ -102,7 +104,7 @@ static void print_patches(const NkEmitter *e, NkText *text) {
 
 void nk_emit_tables(NkEmitter *e, NkText *text) {
     print_geometry(e, text);
-    if (nk_has_slots(e)) print_patches(e, text);
+    if (e->executable->patches.count) print_patches(e, text);
     if (!e->executable->layer_count) {
         nk_print(text, "static const NkLayer *const nk_layers = NULL;\n\n");
         return;

@@ -105,10 +105,11 @@ static void print_incbin(const NkEmitter *e, NkText *text) {
     nk_code(e, text,
             "#ifdef __APPLE__\n#define NK_SECTION \".const_data\"\n#define NK_SYMBOL "
             "\"_$_weights\"\n#else\n"
-            "#define NK_SECTION \".section .rodata\"\n#define NK_SYMBOL \"$_weights\"\n#endif\n"
+            "#define NK_SECTION \".section %s\"\n#define NK_SYMBOL \"$_weights\"\n#endif\n"
             "\nextern const char $_weights[];\n"
             "__asm__(NK_SECTION \"\\n.globl \" NK_SYMBOL \"\\n.balign 64\\n\" NK_SYMBOL \":\\n\"\n"
             "        \".incbin \\\"\" __FILE__ \".bin\\\", %d\\n.byte 0\\n.text\\n\");\n",
+            e->section ? nk_format(e->context, "%s,\\\"a\\\"", e->section) : ".rodata",
             NK_WEIGHTS_HEADER);
 }
 
@@ -126,8 +127,9 @@ static void write_weights(Writer *w) {
     }
     NkText *text = nk_new_source(e, "_weights.c");
     NkOutput *output = open_file(w, e->files.items[--e->files.count]->name);
-    nk_code(e, text, "_Alignas(64) const char $_weights[%td] = \"\"\n",
-            e->executable->weight_bytes + 1);
+    if (e->section) nk_print(text, "__attribute__((section(\"%s\")))\n", e->section);
+    nk_code(e, text, "_Alignas(%d) const char $_weights[%td] = \"\"\n",
+            nk_alignment(e->executable->target), e->executable->weight_bytes + 1);
     nk_output_write(output, text->data, text->length);
     produce_weights(e, to_literals, &(Literals){output, nk_text(e->context)});
     nk_output_write(output, ";\n", 2);

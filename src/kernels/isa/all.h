@@ -45,7 +45,8 @@
 static const NkEvaluate nk_interpreters[] = {NULL, nk_interpret};
 
 #define NK_ENTRY(name) nk_run_##name,
+#define NK_SHARED_ENTRY(name) nk_shared_##name,
 #define NK_ALL_CODE                                                                                \
-    { {NK_KERNELS(NK_ENTRY)}, nk_interpreters }
+    { {NK_VECTOR_KERNELS(NK_ENTRY) NK_MICRO_KERNELS(NK_SHARED_ENTRY)}, nk_interpreters }
 
 #endif

@@ -1,0 +1,163 @@
+/* Convolution of bytes on a microcontroller: three patches at a time, by all the weights.
+ * Scratch: a block of sums, the patches, and if they need them a pixel of padding and their bytes.
+ */
+#ifndef NK_KERNELS_MICRO_CONV_H
+#define NK_KERNELS_MICRO_CONV_H
+
+#include "kernels/micro_sink.h"
+
+typedef struct NkMicroConv {
+    NkMicroProduct product;
+    NkMicroSink sink;
+    const NkWindow *window;
+    const NkImage *in;
+    uint8_t *padding, *bytes;
+    ptrdiff_t inputs, outputs;  /* in a group */
+    ptrdiff_t top, left, group; /* of the first patch in hand */
+    bool joins;                 /* a row of a window is one run of the input */
+} NkMicroConv;
+
+NK_SHARED void nk_gather_run(uint8_t *to, const uint8_t *from, ptrdiff_t count, ptrdiff_t stride) {
+    if (NK_LOADS_UNALIGNED && stride == 1 && count >= 4) {
+        for (ptrdiff_t i = 0; i < count - 4; i += 4) memcpy(to + i, from + i, 4);
+        memcpy(to + count - 4, from + count - 4, 4);
+        return;
+    }
+    for (ptrdiff_t i = 0; i < count; i++) to[i] = from[i * stride];
+}
+
+NK_INLINE void nk_stage_patches(const NkMicroConv *m, const int pixels) {
+    const NkWindow *window = m->window;
+    const NkImage *in = m->in;
+    const bool gathers = NK_MICRO_HAS(m->product.form, GATHERS);
+    const ptrdiff_t stride = window->stride[1], depth = m->product.depth,
+                    bytes = nk_whole_quads(depth);
+    const bool inside =
+        m->left >= 0 && m->left + (pixels - 1) * stride + nk_reach(window, 1) <= in->width;
+    const uint8_t *from[NK_MICRO_PIXELS];
+    for (ptrdiff_t y = m->top, at = 0; at < depth; y += window->dilation[0]) {
+        const uint8_t *row =
+            (size_t)y < (size_t)in->height ? nk_byte_row(in, y) + m->group * m->inputs : NULL;
+        const ptrdiff_t end = at + window->size[1] * m->inputs,
+                        run = row && inside && m->joins ? end - at : m->inputs;
+        for (ptrdiff_t x = m->left; at < end; at += run, x += window->dilation[1]) {
+            NK_UNROLL
+            for (int i = 0; i < pixels; i++) {
+                const bool has = row && (size_t)(x + i * stride) < (size_t)in->width;
+                from[i] = has ? row + (x + i * stride) * in->pixel : m->padding;
+                if (gathers)
+                    nk_gather_run(m->bytes + i * bytes + at, from[i], run,
+                                  has && m->inputs > 1 ? in->channel : 1);
+            }
+            if (!gathers) nk_stage_runs(&m->product, at, from, run, pixels);
+        }
+    }
+    if (!gathers) return;
+    NK_UNROLL
+    for (int i = 0; i < pixels; i++) from[i] = m->bytes + i * bytes;
+    nk_stage_runs(&m->product, 0, from, bytes, pixels);
+}
+
+/* Adds the steps of the depth from `done` on, and takes off the share of the weights' zeros. */
+NK_SHARED void nk_complete_sums(const NkMicroConv *m, const int8_t *weights, NkSpan channels,
+                                ptrdiff_t done, int pixels) {
+    const NkMicroProduct *p = &m->product;
+    const bool has_zeros = NK_MICRO_HAS(p->form, WEIGHT_ZEROS);
+    for (int i = 0; i < pixels; i++) {
+        uint32_t *sums = (uint32_t *)p->sums + i * NK_MICRO_CHANNELS, total = 0;
+        for (ptrdiff_t k = done; k < p->depth; k++) {
+            const int x = nk_staged_at(p, pixels, i, k);
+            for (ptrdiff_t c = 0; c < nk_length(channels); c++)
+                sums[c] += (uint32_t)(x * weights[c * p->depth + k]);
+        }
+        for (ptrdiff_t k = 0; has_zeros && k < p->depth; k++)
+            total += (uint32_t)nk_staged_at(p, pixels, i, k);
+        for (ptrdiff_t c = 0; has_zeros && c < nk_length(channels); c++)
+            sums[c] -= total * (uint32_t)m->sink.zeros[channels.begin + c];
+    }
+}
+
+#define NK_ROW(pixels)                                                                             \
+    NK_SHARED void nk_micro_stage##pixels(const NkMicroConv *m) { nk_stage_patches(m, pixels); }   \
+    NK_SHARED ptrdiff_t nk_micro_tile##pixels(const NkMicroProduct *p, const int8_t *weights,      \
+                                              ptrdiff_t channels) {                                \
+        return nk_multiply_staged(p, weights, channels, pixels);                                   \
+    }
+NK_MICRO_HEIGHTS(NK_ROW)
+#undef NK_ROW
+
+NK_INLINE void nk_micro_block(NkMicroConv *m, uint8_t *out, int pixels) {
+    const NkMicroProduct *p = &m->product;
+    const ptrdiff_t row = NK_MICRO_HAS(p->form, PAIRS) ? nk_whole_quads(p->depth) : p->depth;
+    (pixels == 3 ? nk_micro_stage3 : pixels == 2 ? nk_micro_stage2 : nk_micro_stage1)(m);
+    for (ptrdiff_t c = m->group * m->outputs, end = c + m->outputs; c < end;
+         c += NK_MICRO_CHANNELS) {
+        const NkSpan channels = {c, nk_min(c + NK_MICRO_CHANNELS, end)};
+        const int8_t *weights = m->sink.weights + c * row;
+        const ptrdiff_t done = (pixels == 3   ? nk_micro_tile3
+                                : pixels == 2 ? nk_micro_tile2
+                                              : nk_micro_tile1)(p, weights, nk_length(channels));
+        if (done < p->depth || NK_MICRO_HAS(p->form, WEIGHT_ZEROS))
+            nk_complete_sums(m, weights, channels, done, pixels);
+        nk_micro_drain(pixels)(&m->sink, p->sums, out, c, channels.end);
+    }
+}
+
+NK_INLINE NkMicroProduct nk_micro_product(const NkCall *call, void *sums, void *patches) {
+    return (NkMicroProduct){sums, patches, nk_count(call->axes[2], 3), call->layer->plan.form,
+                            *(const uint8_t *)call->data[NK_BYTE_ZERO]};
+}
+
+static void nk_micro_conv_band(const NkCall *call, const NkBand *band) {
+    const NkWindow *window = &call->layer->attributes.window;
+    const int32_t *places = call->layer->plan.block;
+    const ptrdiff_t left = -nk_padding(call, 1).begin, top = -nk_padding(call, 0).begin;
+    NkMicroConv m;
+    m.product = nk_micro_product(call, band->scratch, (char *)band->scratch + places[0]);
+    nk_open_sink(&m.sink, call);
+    m.window = window, m.in = &band->in;
+    m.inputs = call->axes[2][2].size, m.outputs = call->axes[2][3].size / window->groups;
+    m.padding = (uint8_t *)band->scratch + places[1],
+    m.bytes = m.padding + call->layer->plan.factor;
+    m.joins = window->dilation[1] == 1 && band->in.pixel == m.inputs &&
+              (m.inputs == 1 || band->in.channel == 1);
+    if (call->layer->plan.factor) nk_fill_padding(call, m.padding, m.inputs);
+    for (ptrdiff_t y = band->rows.begin; y < band->rows.end; y++) {
+        uint8_t *out = nk_element(call, 0) == NK_I32 ? (uint8_t *)nk_image_row(&band->out, y)
+                                                     : nk_byte_row(&band->out, y);
+        m.top = top + y * window->stride[0];
+        for (ptrdiff_t x = 0, pixels; x < band->out.width; x += pixels) {
+            pixels = nk_micro_pixels(band->out.width - x), m.left = left + x * window->stride[1];
+            for (m.group = 0; m.group < window->groups; m.group++)
+                nk_micro_block(&m, out + x * m.sink.pixel, (int)pixels);
+        }
+        if (NK_MICRO_HAS(m.product.form, FINISHES)) nk_micro_finish(call, band, y);
+    }
+}
+
+NK_SHARED void nk_micro_dots(const NkMicroProduct *p, const int8_t *weights, ptrdiff_t channels) {
+    nk_multiply_direct(p, weights, channels);
+}
+
+static void nk_micro_dense_band(const NkCall *call, const NkBand *band) {
+    const NkMicroProduct p = nk_micro_product(call, band->scratch, band->in.data);
+    const ptrdiff_t outputs = band->out.channels,
+                    step = call->layer->plan.block[0] / (ptrdiff_t)sizeof(int32_t);
+    NkMicroSink sink;
+    nk_open_sink(&sink, call);
+    for (ptrdiff_t c = 0; c < outputs; c += step) {
+        nk_micro_dots(&p, sink.weights + c * p.depth, nk_min(step, outputs - c));
+        nk_micro_drain1(&sink, p.sums, band->out.data, c, nk_min(c + step, outputs));
+    }
+    if (NK_MICRO_HAS(p.form, FINISHES)) nk_micro_finish(call, band, 0);
+}
+
+static NkOutcome nk_run_micro_conv(const NkCall *call, const NkWorker *worker) {
+    const int32_t form = call->layer->plan.form;
+    return nk_for_bands(call, worker, 1, 0,
+                        NK_MICRO_HAS(form, STAGED) ? nk_micro_conv_band
+                        : NK_MICRO_HAS(-1, DIRECT) ? nk_micro_dense_band
+                                                   : NULL);
+}
+
+#endif

@@ -1,0 +1,52 @@
+/* Runs layers on one thread, with little stack and no floating point.
+ *
+ * A stream is spatial layers that take turns, a row at a time, so that what passes between them
+ * needs only a ring of rows. Each computes row y at tick `start + y * period`. */
+#ifndef NK_KERNELS_STREAM_H
+#define NK_KERNELS_STREAM_H
+
+#include "kernels/band.h"
+#include "kernels/frame.h"
+
+/* Runs a whole layer, or one row of it if that is not negative. */
+NK_SHARED NkOutcome nk_run_alone(const NkLayer *layer, const NkFrame *frame, ptrdiff_t row) {
+    NkCall call;
+    NkBand band;
+    char *shared = nk_open_call(&call, layer, frame);
+    NkWorker worker = {0, 1, shared + layer->plan.shared_scratch, NULL};
+    if (nk_has_no_work(&call)) return NK_DONE;
+    if (layer->plan.shared_scratch) frame->pack(&call, (float *)shared);
+    if (row >= 0) {
+        band.in = nk_image(&call, 1, 0), band.out = nk_image(&call, 0, 0), band.image = 0;
+        band.rows = (NkSpan){row, row + 1}, band.channels = (NkSpan){0, band.out.channels};
+        band.scratch = worker.scratch, worker.band = &band;
+    }
+    return frame->code->kernels[layer->plan.kernel](&call, &worker);
+}
+
+NK_SHARED void nk_run_stream(const NkLayer *first, const NkFrame *frame) {
+    const NkLayer *last = first + first->plan.link.followers;
+    for (int32_t tick = 0, unfinished = 1; unfinished; tick++) {
+        unfinished = 0;
+        for (const NkLayer *layer = first; layer <= last; layer++) {
+            const NkPace *pace = &layer->plan.pace;
+            const int32_t elapsed = tick - pace->start, row = elapsed / pace->period;
+            if (row >= pace->rows) continue;
+            unfinished = 1;
+            if (elapsed >= 0 && row * pace->period == elapsed) nk_run_alone(layer, frame, row);
+        }
+    }
+}
+
+/* As nk_execute_layers, where there are no chains. */
+NK_INLINE NkOutcome nk_execute_alone(const NkLayer *layers, NkSpan *span, const NkFrame *frame) {
+    for (; span->begin < span->end; span->begin += 1 + layers[span->begin].plan.link.followers) {
+        const NkLayer *layer = &layers[span->begin];
+        const NkOutcome outcome = layer->plan.pace.period ? (nk_run_stream(layer, frame), NK_DONE)
+                                                          : nk_run_alone(layer, frame, -1);
+        if (outcome) return outcome;
+    }
+    return NK_DONE;
+}
+
+#endif
