@@ -121,14 +121,16 @@ bool read_model_request(PyObject *tuple, ModelRequest *request) {
     nnkiln_options *o = &request->options;
     PyObject *shapes, *dimensions, *pins, *states, *examples;
     int precision;
-    if (!PyArg_ParseTuple(tuple, "y#pO!O!O!O!OppppiO&O&z", &request->source, &request->size,
+    Py_ssize_t ram_limit;
+    if (!PyArg_ParseTuple(tuple, "y#pO!O!O!O!OppppiO&O&zznpp", &request->source, &request->size,
                           &request->is_path, &PyTuple_Type, &shapes, &PyTuple_Type, &dimensions,
                           &PyTuple_Type, &pins, &PyTuple_Type, &states, &examples, &o->specialize,
                           &o->fix_batch, &o->unoptimized, &o->verify, &precision,
                           read_optional_bytes, &o->scheme_file, read_optional_bytes,
-                          &o->scheme_text, &o->signature))
+                          &o->scheme_text, &o->signature, &o->target, &ram_limit, &o->io_in_arena,
+                          &o->optimize_size))
         return false;
-    o->precision = (nnkiln_precision)precision;
+    o->precision = (nnkiln_precision)precision, o->ram_limit = (size_t)ram_limit;
     o->shapes = read_options(shapes, sizeof *o->shapes, read_shape, &o->shape_count);
     o->dimensions =
         read_options(dimensions, sizeof *o->dimensions, read_dimension, &o->dimension_count);
@@ -228,8 +230,8 @@ static PyObject *module_emit_c(ModuleObject *self, PyObject *arguments) {
     nnkiln_c_options options = {0};
     nnkiln_c_summary summary;
     nnkiln_error error;
-    if (!PyArg_ParseTuple(arguments, "yszii", &directory, &options.name, &options.target,
-                          &options.threads, &weights))
+    if (!PyArg_ParseTuple(arguments, "ysziiz", &directory, &options.name, &options.target,
+                          &options.threads, &weights, &options.section))
         return NULL;
     options.weights = (nnkiln_weights)weights;
     PyThreadState *state = PyEval_SaveThread();

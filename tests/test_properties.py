@@ -54,6 +54,13 @@ def test_saved_module_on_plain_kernels(tmp_path_factory, random, dynamic):
     check(graph, nnkiln.InferenceSession(path, target="generic", threads=2))
 
 
+@examples(EXAMPLES)
+@given(random=st.randoms(use_true_random=True), dynamic=st.booleans())
+def test_planned_for_a_microcontroller(random, dynamic):
+    graph = grow(random, "everything", dynamic)
+    check(graph, graph.session(target="rv32imc", io="caller" if dynamic else "arena"))
+
+
 @pytest.mark.toolchain
 @examples(EXAMPLES // 40)
 @given(random=st.randoms(use_true_random=True), dynamic=st.booleans())

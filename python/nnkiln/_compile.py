@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ._module import Dims, Model, Pins, Precision, Quant, Shapes, Source, State
+from ._module import Dims, Io, Model, Optimize, Pins, Precision, Quant, Shapes, Source, State
 from ._native import Error
 
 _WEIGHTS = [None, "c", "incbin", "file"]
@@ -35,10 +35,13 @@ def compile(
     dims: Dims | None = None,
     pins: Pins | None = None,
     state: State | None = None,
-    optimize: bool = True,
+    optimize: Optimize = True,
     precision: Precision = None,
     quant: Quant = None,
     signature: str | None = None,
+    ram_limit: int | None = None,
+    io: Io = "caller",
+    section: str | None = None,
 ) -> CompileResult:
     """Write standalone C into the folder `output`, or a module if that ends in `.nnk`."""
     if weights not in _WEIGHTS:
@@ -55,10 +58,15 @@ def compile(
         precision,
         quant,
         signature,
+        target,
+        ram_limit,
+        io,
     ).open(fix_batch=to_c)
     notes = module.notes().splitlines()
     if not to_c:
         module.save(os.fsencode(path))
         return CompileResult(path, notes)
-    sizes = module.emit_c(os.fsencode(path), name, target, threads, _WEIGHTS.index(weights))
+    sizes = module.emit_c(
+        os.fsencode(path), name, target, threads, _WEIGHTS.index(weights), section
+    )
     return CompileResult(path, notes, *sizes)

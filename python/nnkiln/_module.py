@@ -17,6 +17,8 @@ Dims = Mapping[str, int | tuple[int, int] | Literal["any"]]
 Pins = Mapping[str, ArrayLike]
 State = Mapping[str, str]
 Precision = Literal["f32", "bf16", "f16"] | None
+Optimize = bool | Literal["speed", "size"]
+Io = Literal["caller", "arena"]
 
 _PRECISIONS = [None, "f32", "bf16", "f16"]
 
@@ -76,10 +78,13 @@ class Source:
     dims: Dims = field(default_factory=dict)
     pins: Pins = field(default_factory=dict)
     state: State = field(default_factory=dict)
-    optimize: bool = True
+    optimize: Optimize = True
     precision: Precision = None
     quant: Quant = None
     signature: str | None = None
+    target: str | None = None
+    ram_limit: int | None = None
+    io: Io = "caller"
 
     def open(
         self, *, fix_batch: bool = False, specialize: bool = False, examples: Pins | None = None
@@ -98,6 +103,12 @@ class Source:
             raise Error(f"the model must be a path or bytes, not {type(self.model).__name__}")
         if self.precision not in _PRECISIONS:
             raise Error(f"the precision must be 'f32', 'bf16' or 'f16', not {self.precision!r}")
+        if isinstance(self.optimize, str) and self.optimize not in ("speed", "size"):
+            raise Error(f"optimize must be 'speed', 'size' or a bool, not {self.optimize!r}")
+        if self.io not in ("caller", "arena"):
+            raise Error(f"io must be 'caller' or 'arena', not {self.io!r}")
+        if self.ram_limit is not None and self.ram_limit < 1:
+            raise Error(f"ram_limit must be a positive number of bytes, not {self.ram_limit!r}")
         return (
             source,
             is_path,
@@ -113,4 +124,8 @@ class Source:
             _PRECISIONS.index(self.precision),
             *_scheme(self.quant),
             self.signature,
+            self.target,
+            self.ram_limit or 0,
+            self.io == "arena",
+            self.optimize == "size",
         )

@@ -24,6 +24,10 @@ class Module:
         scheme_file: bytes | None,
         scheme_text: bytes | None,
         signature: str | None,
+        target: str | None,
+        ram_limit: int,
+        io_in_arena: bool,
+        optimize_size: bool,
         /,
     ) -> Module: ...
     def ports(
@@ -34,7 +38,14 @@ class Module:
     def notes(self) -> str: ...
     def save(self, path: bytes, /) -> None: ...
     def emit_c(
-        self, directory: bytes, name: str, target: str | None, threads: int, weights: int, /
+        self,
+        directory: bytes,
+        name: str,
+        target: str | None,
+        threads: int,
+        weights: int,
+        section: str | None,
+        /,
     ) -> tuple[int, int, int, int]: ...
     def listing(self, bytecode: bool, /) -> str: ...
 

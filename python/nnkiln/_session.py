@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from ._costs import Costs
-from ._module import Dims, Model, Pins, Precision, Quant, Shapes, Source, State
+from ._module import Dims, Io, Model, Optimize, Pins, Precision, Quant, Shapes, Source, State
 from ._native import Error, Module, Session
 from ._ort_options import (
     GraphOptimizationLevel,
@@ -39,17 +39,20 @@ class InferenceSession:
         dims: Dims | None = None,
         pins: Pins | None = None,
         state: State | None = None,
-        optimize: bool = True,
+        optimize: Optimize = True,
         precision: Precision = None,
         quant: Quant = None,
         signature: str | None = None,
+        ram_limit: int | None = None,
+        io: Io = "caller",
     ) -> None:
         if engine not in ENGINES:
             raise Error(f"the engine must be 'vm', 'c' or 'emulator', not {engine!r}")
         self._options = options = sess_options or SessionOptions()
         if threads is None:
             threads = options.intra_op_num_threads or 1
-        optimize &= options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
+        if options.graph_optimization_level == GraphOptimizationLevel.ORT_DISABLE_ALL:
+            optimize = False
         dims = {**options.dimension_overrides, **(dims or {})}
         workers, kind = threads, ENGINES.index("emulator" if cpu else engine)
         self._start: Callable[[Module], Session] = lambda m: Session(
@@ -66,6 +69,9 @@ class InferenceSession:
                 precision,
                 quant,
                 signature,
+                target,
+                ram_limit,
+                io,
             )
         )
 

@@ -9,15 +9,36 @@ static const char *dims_argument(const NkEmitter *e) {
     return nk_takes_dims(e) ? nk_format(e->context, "&(model_dims){%s}", dims.data) : NULL;
 }
 
+/* Between the caller's tensors and the arena, if the ports live there. */
+static void print_copies(const NkEmitter *e, NkText *text, bool outputs) {
+    const NkPorts ports = outputs ? e->program->outputs : e->program->inputs;
+    for (int i = 0; e->program->ports_in_arena && i < ports.count; i++) {
+        const NkPort *port = &ports.items[i];
+        nk_print(text, "    for (size_t i = 0; i < (size_t)%d",
+                 nk_element_bytes(port->info.element));
+        for (int axis = 0; axis < port->info.rank; axis++)
+            nk_print(text, " * (size_t)%s", nk_c_scalar(e, port->sizes[axis]));
+        if (outputs)
+            nk_print(text, "; i++) ports[%d][i] = ((char *)model_output(arena, %d))[i];\n",
+                     e->program->inputs.count + i, i);
+        else
+            nk_print(text, "; i++) ((char *)model_input(arena, %d))[i] = ports[%d][i];\n", i, i);
+    }
+}
+
 static void print_run(const NkEmitter *e, NkText *text, const char *dims) {
     const NkProgram *program = e->program;
     nk_print(text, "int native_run(void *arena, const int64_t *slot, char *const *ports) {\n"
                    "    int status;\n    (void)slot, (void)ports;\n");
+    print_copies(e, text, false);
     nk_print(text, "    NK_CALL(status = model_run(arena");
     if (dims) nk_print(text, ", %s", dims);
-    for (int i = 0; i < program->inputs.count + program->outputs.count; i++)
+    for (int i = 0; i < program->inputs.count + program->outputs.count && !program->ports_in_arena;
+         i++)
         nk_print(text, ", (void *)ports[%d]", i);
-    nk_print(text, "));\n    return status;\n}\n");
+    nk_print(text, "));\n");
+    print_copies(e, text, true);
+    nk_print(text, "    return status;\n}\n");
 }
 
 static void print_forward(NkText *text, const char *signature, const char *call, bool exists) {

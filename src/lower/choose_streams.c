@@ -92,8 +92,8 @@ NkStreamChoice nk_choose_streams(const NkStreamMenu *menu, int64_t limit) {
         for (int i = 0; i < menu->options[first].count; i++) {
             Option option = menu->options[first].items[i];
             const Option *rest = &best[first + (option.length ? option.length : 1)];
-            if (option.peak > limit || !rest->peak) continue;
             option.cycles += rest->cycles, option.peak = nk_size_max(option.peak, rest->peak);
+            if (option.peak > limit || !rest->peak) continue;
             // Of equals the longest, since outputs that overlap inputs creep along the arena.
             if (option.cycles < best[first].cycles ||
                 (option.cycles == best[first].cycles && option.peak <= best[first].peak))

@@ -74,6 +74,9 @@ static void list_plans(NkGraph *g, NkNodes order, Plans *plans) {
         leave_room(passing, g, &plan);
         nk_empty(passing);
         NK_PUSH(g->context, *plans, plan);
+        // The rest are slower still.
+        if (g->ram_limit ? plan.ram <= g->ram_limit : plan.added > WORTH_WAITING * plan.cycles)
+            break;
     }
     nk_empty(lasting);
 }
