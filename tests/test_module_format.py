@@ -43,6 +43,7 @@ def constant_sizes(code):
         for _ in range(count):
             next(stream)
 
+    ports_in_arena = next(stream)
     for _ in range(next(stream)):
         skip(next(stream) + 4)
     for _ in "inputs", "outputs":
@@ -50,7 +51,7 @@ def constant_sizes(code):
             skip(next(stream) + 1)
             for _ in range(next(stream)):
                 skip(next(stream) if next(stream) & 1 else 0)
-            skip(4)
+            skip(4 + 6 * ports_in_arena)
     return [next(stream) for _ in range(next(stream))]
 
 
@@ -108,8 +109,8 @@ MODELS = {
 }
 
 
-def module_of(g, folder):
-    nnkiln.compile(g.bytes(), folder / "model.nnk")
+def module_of(g, folder, **options):
+    nnkiln.compile(g.bytes(), folder / "model.nnk", **options)
     return Module((folder / "model.nnk").read_bytes())
 
 
@@ -119,13 +120,13 @@ def test_the_documented_checksum(name, tmp_path):
     assert module.with_code(module.code) == module.data
 
 
-def assert_edits_are_safe(g, folder, values_for):
-    module, outcomes = module_of(g, folder), set()
+def assert_edits_are_safe(g, folder, values_for, run_on=None, **plan):
+    module, outcomes = module_of(g, folder, **plan), set()
     for position, byte in enumerate(module.code):
         for value in values_for(byte):
             code = module.code[:position] + bytes([value & 255]) + module.code[position + 1 :]
             try:
-                nnkiln.InferenceSession(module.with_code(code)).run(None, g.feed)
+                nnkiln.InferenceSession(module.with_code(code), target=run_on).run(None, g.feed)
                 outcomes.add("ran")
             except nnkiln.Error:
                 outcomes.add("refused")
@@ -136,3 +137,14 @@ def assert_edits_are_safe(g, folder, values_for):
 def test_edited_code(name, tmp_path):
     g = MODELS[name]()
     assert_edits_are_safe(g, tmp_path, lambda byte: (0, byte + 2, int(g.random.integers(256))))
+
+
+@pytest.mark.parametrize("run_on", [None, "rv32imc"])
+def test_edited_streams(run_on, tmp_path):
+    g = Quantized()
+    x = g.round_trip(g.conv(g.image(40, 9, 4), 4, 24, (3, 3), pads=[1] * 4))
+    y = g.round_trip(g.conv(x, 24, 24, (3, 3), 24, pads=[1] * 4))
+    g.finish(g.GlobalAveragePool(g.round_trip(g.Add(x, y))))
+    plan = {"target": "cortex-m4", "io": "arena", "ram_limit": 6000}
+    assert "byte_total" in g.instructions(**plan)
+    assert_edits_are_safe(g, tmp_path, lambda byte: (0, byte + 2, byte ^ 64), run_on, **plan)

@@ -97,7 +97,7 @@ def test_a_limit_takes_the_fastest_plan_that_fits(tmp_path):
 def test_branches_are_finished_one_at_a_time(tmp_path):
     g = Graph()
     x = g.input(4, 8)
-    wide = [g.Softmax(g.MatMul(x, g.normal(8, 2000))) for _ in range(6)]
+    wide = [g.Tanh(g.MatMul(x, g.normal(8, 2000))) for _ in range(6)]
     g.output(g.Sum(*(g.MatMul(y, g.normal(2000, 8)) for y in wide)))
     assert nnkiln.compile(g.bytes(), tmp_path).arena_bytes > 6 * 32_000
     assert nnkiln.compile(g.bytes(), tmp_path, ram_limit=40_000).arena_bytes <= 40_000

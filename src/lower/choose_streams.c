@@ -86,7 +86,7 @@ const NkStreamMenu *nk_list_streams(const NkLowering *l, const int64_t *scratch)
 NkStreamChoice nk_choose_streams(const NkStreamMenu *menu, int64_t limit) {
     Option *best = NK_NEW(menu->context, Option, menu->count + 1); // for the drafts from each on
     int *lengths = NK_NEW(menu->context, int, menu->count);
-    best[menu->count].peak = 1;
+    best[menu->count].peak = limit > 0;
     for (int first = menu->count - 1; first >= 0; first--) {
         best[first].cycles = INFINITY;
         for (int i = 0; i < menu->options[first].count; i++) {
