@@ -20,7 +20,7 @@ WASM_PACKAGES = clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32
 measure = PYTHONPATH=build/release/python $(PYTHON)
 pytest = NNKILN_BUILD=$(CURDIR)/build/$(1) PYTHONPATH=$(CURDIR)/build/$(1)/python $(PYTHON) -m pytest -q -n auto
 
-.PHONY: all demo web-demo test test-sanitize test-slow lint format bench models exported pretrained operators clean build-tools test-build
+.PHONY: all demo firmware-demo web-demo test test-sanitize test-slow lint format bench models speech-model exported pretrained operators clean build-tools test-build
 
 all: build-tools
 	$(CONFIGURE) -B build/release
@@ -33,6 +33,10 @@ demo: all
 	@build/demo/classify < examples/digits/sample.txt
 	@size build/demo/*.o | awk 'NR > 1 { sum[$$6 ~ /weights/] += $$4 } \
 	    END { print "code     " sum[0] " bytes, and " sum[1] " of weights" }'
+
+firmware-demo: all speech-model $(TFLITE_VENV)/installed
+	@$(INSTALL) $(BOARD_PACKAGES)
+	$(MAKE) -C examples/firmware
 
 web-demo: all
 	@$(INSTALL) $(WASM_PACKAGES) python3
@@ -60,7 +64,7 @@ bench: test-build exported $(TFLITE_VENV)/installed
 	$(measure) bench/startup.py
 	$(measure) bench/single_operators.py
 
-lint: test-build
+lint: test-build speech-model
 	@$(INSTALL) clang-format clang-tidy
 	@clang-format --dry-run --Werror $(C_FILES)
 	PYTHONPATH=build/release/python $(PYTHON) scripts/run_clang_tidy.py
@@ -74,6 +78,9 @@ format: $(VENV)/installed
 
 models: $(VENV)/installed
 	$(PYTHON) scripts/download_models.py $(NNKILN_MODELS)
+
+speech-model: $(VENV)/installed
+	$(PYTHON) scripts/download_models.py $(NNKILN_MODELS) tflm-micro-speech/
 
 exported: models $(EXPORT_VENV)/installed
 	$(EXPORT_VENV)/bin/python bench/export_models.py $(NNKILN_MODELS)/photos $(NNKILN_EXPORTED)

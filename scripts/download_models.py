@@ -31,11 +31,12 @@ def download(row: dict[str, str]) -> bytes:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
+    parser.add_argument("prefix", nargs="?", default="", help="get only the files that start so")
+    arguments = parser.parse_args()
     with Path(__file__).with_name("models.tsv").open() as table:
         for row in csv.DictReader(table, delimiter="\t"):
-            path = folder / row["file"]
-            if path.exists():
+            path = arguments.folder / row["file"]
+            if path.exists() or not row["file"].startswith(arguments.prefix):
                 continue
             try:
                 data = download(row)

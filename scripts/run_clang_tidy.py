@@ -30,9 +30,14 @@ def header_of(model: Path, *options: str) -> str:
 
 
 def examples() -> Jobs:
+    from suite import MODELS
+
     digits = header_of(ROOT / "examples/digits/digits.onnx")
+    model = MODELS / "tflm-micro-speech/micro_speech_quantized.tflite"
+    speech = header_of(model, "--name=speech", "--target=cortex-m4", "--io=arena")
     flags = {
         "digits": [digits],
+        "firmware": [speech, *CORTEX_M],
         "web": [digits, "--target=wasm32", "-ffreestanding"],
     }
     return [(path, flags[path.parent.name]) for path in (ROOT / "examples").glob("*/*.c")]

@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import re
 import threading
 
 import numpy as np
@@ -10,8 +11,9 @@ from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
 import nnkiln
-from suite import ROOT
-from tools import BUILD, execute, need
+import tflite_client
+from suite import MODELS, ROOT
+from tools import BUILD, execute, need, need_file
 
 pytestmark = pytest.mark.toolchain
 
@@ -29,6 +31,32 @@ DIGITS = {
 def make(example, *arguments):
     command = need("make"), "-sC", EXAMPLES / example, f"NNKILN={BUILD / 'nnkiln'}", *arguments
     return execute(*command, input=b"", timeout=300).decode()
+
+
+def test_firmware_hears_yes_and_no_from_the_downloaded_files_alone(tmp_path):
+    need("arm-none-eabi-gcc"), need("qemu-system-arm"), need_file(tflite_client.VENV)
+    source, speech = MODELS / "tflm-micro-speech", tmp_path / "tflm-micro-speech"
+    model = need_file(source / "micro_speech_quantized.tflite")
+    speech.mkdir()
+    for path in model, need_file(source / "yes_1000ms.wav"), *source.glob("[ns]*.wav"):
+        (speech / path.name).symlink_to(path)
+    options = f"NNKILN_MODELS={tmp_path}", f"TFLITE_VENV={tflite_client.VENV}"
+    printed = make("firmware", f"OUT={tmp_path / 'out'}", *options)
+    heard = re.findall(r"(\w+)_1000ms.wav: (\w+) \((\d+)%\)", printed)
+    words = {"yes": "yes", "no": "no", "silence": "silence", "noise": "silence"}
+    assert {clip: word for clip, word, _ in heard} == words
+
+    session = nnkiln.InferenceSession(model)
+    rows = re.findall(r'wav", {(.*?)}', (tmp_path / "out/clips.c").read_text())
+    for (clip, _, percent), row in zip(heard, rows, strict=True):
+        features = np.int8([[int(value) for value in row.split(",")]])
+        [scores] = session.run(None, {session.get_inputs()[0].name: features})
+        assert int(percent) == 100 * (int(scores.max()) + 128) // 256
+        np.save(speech / f"{clip}_features.npy", features)
+        (speech / f"{clip}_1000ms.wav").unlink()
+    again = tmp_path / "again"
+    make("firmware", f"OUT={again}", *options, again / "clips.c")
+    assert (again / "clips.c").read_text() == (tmp_path / "out/clips.c").read_text()
 
 
 @pytest.fixture

@@ -1,0 +1,7 @@
+/* All that main.c needs from the board. */
+#ifndef BOARD_H
+#define BOARD_H
+
+void board_print(const char *text);
+
+#endif
