@@ -277,7 +277,9 @@ PyTypeObject module_type = {
 };
 
 PyMODINIT_FUNC PyInit__native(void) {
-    static PyMethodDef functions[] = {{"quantize", quantize, METH_VARARGS, NULL}, {0}};
+    static PyMethodDef functions[] = {{"cpu_target", cpu_target, METH_VARARGS, NULL},
+                                      {"quantize", quantize, METH_VARARGS, NULL},
+                                      {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "nnkiln._native",
                                      .m_size = -1, .m_methods = functions};
     import_array();

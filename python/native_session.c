@@ -211,6 +211,13 @@ static PyObject *session_costs(SessionObject *self, PyObject *unused) {
                          (unsigned long long)c->instructions, function_costs(c));
 }
 
+PyObject *cpu_target(PyObject *self, PyObject *arguments) {
+    const char *cpu;
+    (void)self;
+    return PyArg_ParseTuple(arguments, "z", &cpu) ? Py_BuildValue("z", nnkiln_cpu_target(cpu))
+                                                  : NULL;
+}
+
 static PyMethodDef session_methods[] = {
     {"reset", (PyCFunction)session_reset, METH_NOARGS, NULL},
     {"run", (PyCFunction)session_run, METH_O, NULL},

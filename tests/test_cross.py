@@ -98,10 +98,12 @@ def plant(wrap):
 
 
 @toolchain
+@pytest.mark.parametrize("io", ["caller", "arena"])
 @pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
 @pytest.mark.parametrize("model", MLPERF_TINY, ids=lambda path: path.stem)
-def test_mlperf_tiny_gives_the_bits_of_the_host(model, target):
-    assert check(model, f"--target {target}")["cpu"] == target
+def test_mlperf_tiny_gives_the_bits_of_the_host(model, target, io):
+    figures = check(model, f"--target {target} --io {io}")
+    assert figures["cpu"] == target and (figures["io_bytes"] == 0) == (io == "arena")
 
 
 @toolchain
@@ -234,6 +236,19 @@ def test_a_module_with_dynamic_shapes(target):
 
 
 @toolchain
+@pytest.mark.parametrize("cpu", ["cortex-m4", "aarch64", "wasm32"])
+def test_ports_in_the_arena_with_a_bounded_size(cpu):
+    g = Graph()
+    x = g.input(7, declared=["n"])
+    path = g.output(g.Neg(x), g.ReduceSum(g.Cast(g.NonZero(g.Relu(x)), to=1))).save(
+        Path("late.onnx")
+    )
+    outputs, figures = run(path, g.feed, f"--cpu {cpu} --io arena --dim n=1..20")
+    assert_close(outputs, g.by_ort())
+    assert figures["io_bytes"] == figures["heap_bytes"] == 0
+
+
+@toolchain
 @pytest.mark.parametrize("cpu", ["cortex-m4", "rv32imc", "wasm32"])
 def test_one_session_keeps_state_while_sizes_change(cpu):
     g = Graph()
@@ -258,12 +273,16 @@ def test_python_gives_the_figures_of_the_command():
     g = difference()
     with pytest.raises(nnkiln.Error, match="need a run under an emulator"):
         g.session(target="cortex-m4").costs()
-    for options in {"target": "cortex-m4", "engine": "emulator"}, {"target": "wasm32"}:
+    for options, words in [
+        ({"target": "cortex-m4", "engine": "emulator"}, "--target cortex-m4"),
+        ({"cpu": "cortex-m4", "io": "arena"}, "--target cortex-m4 --io arena"),
+        ({"target": "wasm32"}, "--target wasm32"),
+    ]:
         session = g.session(**options)
         assert_close(session.run(None, g.feed), g.by_ort())
         costs = asdict(session.costs())
         assert sum(costs.pop("functions").values()) == costs["instructions"]
-        assert costs.items() <= run("sub.onnx", g.feed, f"--target {options['target']}")[1].items()
+        assert costs.items() <= run("sub.onnx", g.feed, words)[1].items()
 
 
 def test_a_refused_input_leaves_the_session_working():

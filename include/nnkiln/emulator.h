@@ -10,6 +10,8 @@ extern "C" {
 
 /* Whether the target's own code is for a CPU other than this one. */
 int nnkiln_needs_emulator(const char *target);
+/* The target that suits a CPU, as "aarch64" does "cortex-a53"; NULL if it is not known. */
+const char *nnkiln_cpu_target(const char *cpu);
 
 /* All zeros is the default. */
 typedef struct nnkiln_emulator_options {

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ._costs import Costs
 from ._module import Dims, Io, Model, Optimize, Pins, Precision, Quant, Shapes, Source, State
-from ._native import Error, Module, Session
+from ._native import Error, Module, Session, cpu_target
 from ._ort_options import (
     GraphOptimizationLevel,
     RunOptions,
@@ -54,6 +54,7 @@ class InferenceSession:
         if options.graph_optimization_level == GraphOptimizationLevel.ORT_DISABLE_ALL:
             optimize = False
         dims = {**options.dimension_overrides, **(dims or {})}
+        target = target or cpu_target(cpu)
         workers, kind = threads, ENGINES.index("emulator" if cpu else engine)
         self._start: Callable[[Module], Session] = lambda m: Session(
             m, kind, target, workers, cpu, timeout

@@ -50,29 +50,32 @@ static const NkBoard mps3 = {0, 0x28000000, 8 * MB, 0x21000000, 4 * MB};
 static const NkBoard virt = {0x80000000, 0x80000000, 4 * MB, 0x80400000, 4 * MB};
 
 /* A target runs on the CPU of its name, or else on the first that can run it. */
+// clang-format off
 static const NkCpu cpus[] = {
     // QEMU has no M0+. The micro:bit's M0 has the same instructions, and is given more memory.
-    {"cortex-m0plus", "cortex-m0plus", &cortex_m, "-mcpu=cortex-m0plus",
+    {"cortex-m0plus", {"cortex-m0plus"}, &cortex_m,
+     "-mcpu=cortex-m0plus",
      "-M microbit -global nrf51-soc.flash-size=4194304 -global nrf51-soc.sram-size=4194304", &mps2},
-    {"cortex-m4", "cortex-m4 cortex-m0plus", &cortex_m, "-mcpu=cortex-m4 -mfloat-abi=hard",
-     "-M mps2-an386", &mps2},
-    {"cortex-m7", "cortex-m7 cortex-m4 cortex-m0plus", &cortex_m,
+    {"cortex-m4", {"cortex-m4", "cortex-m0plus"}, &cortex_m,
+     "-mcpu=cortex-m4 -mfloat-abi=hard", "-M mps2-an386", &mps2},
+    {"cortex-m7", {"cortex-m7", "cortex-m4", "cortex-m0plus"}, &cortex_m,
      "-mcpu=cortex-m7 -mfloat-abi=hard", "-M mps2-an500", &mps2},
-    {"cortex-m55", "cortex-m55 cortex-m7 cortex-m4 cortex-m0plus", &cortex_m,
+    {"cortex-m55", {"cortex-m55", "cortex-m7", "cortex-m4", "cortex-m0plus"}, &cortex_m,
      "-mcpu=cortex-m55 -mfloat-abi=hard", "-M mps3-an547", &mps3},
-    {"rv32imc", "rv32imc", &riscv32, "-march=rv32imc -mabi=ilp32",
-     "-M virt -bios none -cpu rv32,a=false,f=false,d=false", &virt},
-    {"aarch64", "aarch64 arm", &aarch64, "", "-cpu max,sve=off,pauth=off", NULL},
-    {"cortex-a76", "aarch64 arm", &aarch64, "", "-cpu cortex-a76", NULL},
-    {"cortex-a53", "aarch64 arm", &aarch64, "", "-cpu cortex-a53", NULL},
-    {"armv7", "armv7 arm", &armv7, "", "-cpu cortex-a7", NULL},
-    {"rv64gcv", "rv64gcv", &riscv64, "-march=rv64gcv", "-cpu rv64,v=true,vext_spec=v1.0,vlen=128",
-     NULL},
-    {"rv64gcv-256", "rv64gcv", &riscv64, "-march=rv64gcv",
-     "-cpu rv64,v=true,vext_spec=v1.0,vlen=256", NULL},
-    {"x86-64", "x86-64 x86-64-v3", &x86, "", "-cpu max", NULL},
-    {"wasm32", "wasm32", &wasm, "-msimd128", "", NULL},
+    {"rv32imc", {"rv32imc"}, &riscv32,
+     "-march=rv32imc -mabi=ilp32", "-M virt -bios none -cpu rv32,a=false,f=false,d=false", &virt},
+    {"aarch64", {"aarch64", "arm"}, &aarch64, "", "-cpu max,sve=off,pauth=off", NULL},
+    {"cortex-a76", {"aarch64", "arm"}, &aarch64, "", "-cpu cortex-a76", NULL},
+    {"cortex-a53", {"aarch64", "arm"}, &aarch64, "", "-cpu cortex-a53", NULL},
+    {"armv7", {"armv7", "arm"}, &armv7, "", "-cpu cortex-a7", NULL},
+    {"rv64gcv", {"rv64gcv"}, &riscv64,
+     "-march=rv64gcv", "-cpu rv64,v=true,vext_spec=v1.0,vlen=128", NULL},
+    {"rv64gcv-256", {"rv64gcv"}, &riscv64,
+     "-march=rv64gcv", "-cpu rv64,v=true,vext_spec=v1.0,vlen=256", NULL},
+    {"x86-64", {"x86-64", "x86-64-v3"}, &x86, "", "-cpu max", NULL},
+    {"wasm32", {"wasm32"}, &wasm, "-msimd128", "", NULL},
 };
+// clang-format on
 
 #if defined(__x86_64__)
 static const NkToolchain *const host = &x86;
@@ -83,11 +86,8 @@ static const NkToolchain *const host = NULL;
 #endif
 
 static bool can_run(const NkCpu *cpu, const char *target) {
-    for (const char *word = cpu->targets; *word;) {
-        size_t length = strcspn(word, " ");
-        if (length == strlen(target) && !strncmp(word, target, length)) return true;
-        word += length + (word[length] == ' ');
-    }
+    for (int i = 0; i < NK_COUNT(cpu->targets) && cpu->targets[i]; i++)
+        if (!strcmp(cpu->targets[i], target)) return true;
     return false;
 }
 
@@ -95,6 +95,10 @@ static const NkCpu *named_cpu(const char *name) {
     for (int i = 0; i < NK_COUNT(cpus); i++)
         if (!strcmp(cpus[i].name, name)) return &cpus[i];
     return NULL;
+}
+
+const char *nnkiln_cpu_target(const char *cpu) {
+    return cpu && named_cpu(cpu) ? named_cpu(cpu)->targets[0] : NULL;
 }
 
 static const NkCpu *usual_cpu(const char *target) {
@@ -127,8 +131,7 @@ const NkCpu *nk_choose_cpu(NkContext *context, const char **target, const char *
     if (name && !cpu)
         nk_fail(context, NNKILN_BAD_OPTION, "unknown CPU '%s'; choose from %s", name,
                 cpu_names(context, NULL));
-    if (cpu && !*target)
-        *target = nk_format(context, "%.*s", (int)strcspn(cpu->targets, " "), cpu->targets);
+    if (cpu && !*target) *target = cpu->targets[0];
     *target = nk_find_target(context, *target, false)->name;
     if (!strcmp(*target, "generic")) {
         if (!cpu) nk_fail(context, NNKILN_BAD_OPTION, "name a CPU to emulate for target 'generic'");

@@ -23,7 +23,7 @@ typedef struct NkBoard {
 
 typedef struct NkCpu {
     const char *name;
-    const char *targets; /* that it can run, besides generic; its own comes first */
+    const char *targets[4]; /* that it can run, besides generic; its own comes first */
     const NkToolchain *tools;
     const char *compiler_flags, *emulator_flags;
     const NkBoard *board; /* NULL under an operating system */

@@ -53,7 +53,7 @@ static void send_request(Connection *c, const NkProgram *program) {
     for (int i = 0; i < count; i++) {
         sizes[i] = size_of(
             i < inputs ? &program->inputs.items[i] : &program->outputs.items[i - inputs], c->slots);
-        if (!sizes[i].late) c->costs.io_bytes += (size_t)sizes[i].bytes;
+        if (!sizes[i].late && !program->ports_in_arena) c->costs.io_bytes += (size_t)sizes[i].bytes;
     }
     NkRequest request = {c->must_reset, program->slot_count, inputs, program->outputs.count};
     nk_send(&c->context, &c->process, &request, sizeof request);
