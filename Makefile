@@ -13,8 +13,9 @@ WITH_TESTS = -DNNKILN_TESTS=ON -DNNKILN_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
 C_FILES = $(shell find include src python tests bench examples -name '*.[ch]')
 ON_X86 = $(filter x86_64,$(shell uname -m))
 CROSS_BUILDS = aarch64 armv7 rv64gcv wasm32 windows
-CROSS_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf libc6-dev-armhf-cross \
-    gcc-riscv64-linux-gnu libc6-dev-riscv64-cross gcc-mingw-w64-x86-64-win32 wine wine64
+CROSS_PACKAGES = gcc-arm-linux-gnueabihf libc6-dev-armhf-cross gcc-riscv64-linux-gnu libc6-dev-riscv64-cross \
+    $(if $(ON_X86),gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-mingw-w64-x86-64-win32 wine wine64, \
+    gcc-x86-64-linux-gnu libc6-dev-amd64-cross)
 BOARD_PACKAGES = gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
 WASM_PACKAGES = clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32
 measure = PYTHONPATH=build/release/python $(PYTHON)
@@ -98,7 +99,7 @@ build-tools:
 	@$(INSTALL) gcc libc6-dev binutils cmake ninja-build pkgconf libcjson-dev libzip-dev libpng-dev libturbojpeg0-dev libexif-dev
 
 test-build: build-tools $(VENV)/installed
-	@$(INSTALL) libcmocka-dev clang g++ qemu-user $(if $(ON_X86),$(CROSS_PACKAGES)) $(BOARD_PACKAGES) \
+	@$(INSTALL) libcmocka-dev clang g++ qemu-user $(CROSS_PACKAGES) $(BOARD_PACKAGES) \
 	    gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc $(WASM_PACKAGES) nodejs chromium chromium-driver
 	$(CONFIGURE) -B build/release $(WITH_TESTS)
 	cmake --build build/release
