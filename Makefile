@@ -17,7 +17,7 @@ CROSS_PACKAGES = gcc-arm-linux-gnueabihf libc6-dev-armhf-cross gcc-riscv64-linux
     $(if $(ON_X86),gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-mingw-w64-x86-64-win32 wine wine64, \
     gcc-x86-64-linux-gnu libc6-dev-amd64-cross)
 BOARD_PACKAGES = gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
-WASM_PACKAGES = clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32
+WASM_PACKAGES = clang-19 lld-19 llvm-19 wasi-libc libclang-rt-19-dev-wasm32
 measure = PYTHONPATH=build/release/python $(PYTHON)
 pytest = NNKILN_BUILD=$(CURDIR)/build/$(1) PYTHONPATH=$(CURDIR)/build/$(1)/python $(PYTHON) -m pytest -q -n auto
 
@@ -66,7 +66,7 @@ bench: test-build exported $(TFLITE_VENV)/installed
 	$(measure) bench/single_operators.py
 
 lint: test-build speech-model
-	@$(INSTALL) clang-format clang-tidy
+	@$(INSTALL) clang-format clang-tidy clang-tidy-19
 	@clang-format --dry-run --Werror $(C_FILES)
 	PYTHONPATH=build/release/python $(PYTHON) scripts/run_clang_tidy.py
 	$(VENV)/bin/ruff check .

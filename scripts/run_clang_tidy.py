@@ -11,6 +11,21 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "release"
 sys.path.append(str(ROOT / "bench"))
 
+RISCV = "--target=riscv64-linux-gnu"
+WASI = "--target=wasm32-wasi"
+WINDOWS = "--target=x86_64-w64-mingw32"
+LATER_CHECKS = "-bugprone-multi-level-implicit-pointer-conversion"
+# Files with code that the host's build leaves out, and the flags that reach it.
+OTHER_SYSTEMS = [
+    ("kernels/isa/neon.c", "--target=aarch64-linux-gnu"),
+    ("kernels/isa/neon32.c", "--target=arm-linux-gnueabihf", "-mfpu=neon"),
+    ("kernels/isa/rvv.c", RISCV),
+    ("kernels/isa/simd128.c", WASI),
+    ("base/jump.c", WASI, "-mexception-handling"),
+    ("base/system.c", WINDOWS),
+    ("vm/instance.c", WINDOWS),
+]
+
 Jobs = list[tuple[Path, list[str]]]
 CORTEX_M = ["--target=thumbv7em-none-eabihf", "-isystem/usr/include/newlib"]
 
@@ -53,13 +68,17 @@ def commands() -> list[list[str]]:
         ["-p", str(BUILD), str(path)] for path in sorted(set(built)) if BUILD not in path.parents
     ]
     flags = ["--", "-std=c11", "-D_GNU_SOURCE", f"-I{ROOT / 'src'}", f"-I{ROOT / 'include'}"]
-    jobs.append([str(ROOT / "src/kernels/isa/neon.c"), *flags, "--target=aarch64-linux-gnu"])
+    jobs += [[str(ROOT / "src" / path), *flags, *options] for path, *options in OTHER_SYSTEMS]
     jobs += [[str(path), *flags, *peers.include_flags()] for path in (ROOT / "bench").glob("*.c")]
     return jobs + [[str(path), *flags, *more] for path, more in harness() + examples()]
 
 
 def check(arguments: list[str]) -> bool:
-    result = subprocess.run(["clang-tidy", "--quiet", *arguments], capture_output=True, text=True)
+    # Only the later release has the intrinsics for RISC-V, and it has checks that the first lacks.
+    program = (
+        ["clang-tidy-19", f"--checks={LATER_CHECKS}"] if RISCV in arguments else ["clang-tidy"]
+    )
+    result = subprocess.run([*program, "--quiet", *arguments], capture_output=True, text=True)
     if result.returncode:
         print(result.stdout or result.stderr, flush=True)
     return result.returncode == 0

@@ -34,12 +34,12 @@ def case(family):
     return g, g.by_ort()
 
 
-def run_module(g, like, target, tmp_path, **options):
-    build, emulator = tools.launcher(target)
+def run_module(g, like, target, tmp_path, system=None, **options):
+    build, emulator = tools.launcher(system or target)
     nnkiln.compile(g.bytes(), tmp_path / "model.nnk", **options)
     command = [
         *emulator,
-        build / "tests/c/run_module",
+        build / "tests/c" / ("run_module.exe" if system == "windows" else "run_module"),
         tmp_path / "model.nnk",
         target,
         INSTRUCTION_SETS[target],

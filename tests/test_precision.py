@@ -58,6 +58,30 @@ def test_vm(family, precision, target, tmp_path):
     assert_close(results, expected, g.outputs, tolerance(family))
 
 
+@pytest.mark.toolchain
+@pytest.mark.parametrize("precision", HALVES)
+def test_arm_multiplies_in_half_precision_where_it_can(precision, tmp_path, monkeypatch):
+    """Only a CPU with the instructions rounds the input, and rounding is all that it loses."""
+    g = Graph()
+    x, weights = g.normal(23, 70), rounded(g.normal(70, 91))
+    g.output(g.MatMul(g.input(value=x), weights))
+    half = np.float16 if precision == "f16" else ml_dtypes.bfloat16
+    for cpu, seen in ("max", x.astype(half).astype(np.float32)), ("cortex-a76", x):
+        monkeypatch.setenv("QEMU_CPU", cpu)
+        expected = [seen @ weights]
+        assert_close(run_module(g, expected, "aarch64", tmp_path, precision=precision), expected)
+
+
+@pytest.mark.toolchain
+def test_inputs_outside_the_range_of_float16_keep_their_digits(tmp_path):
+    g = Graph()
+    scales = g.random.choice([0, 1e-20, 1e-6, 1, 1, 1, 1e5, 1e20], (60, 1)).astype(np.float32)
+    g.output(g.MatMul(g.input(value=g.normal(60, 64) * scales), g.normal(64, 64)))
+    (expected,) = g.by_ort()
+    (result,) = run_module(g, [expected], "aarch64", tmp_path, precision="f16")
+    assert_close(result, expected, tolerance=2e-3)
+
+
 @pytest.mark.parametrize("precision", HALVES)
 def test_generated_c_and_threads_give_the_same_bits(precision):
     g, _ = case("matmul")
@@ -108,13 +132,26 @@ def test_tables_of_single_numbers_stay_exact(precision):
     assert_close(g.run(precision=precision), g.by_ort(), tolerance=0)
 
 
-def test_float16_weights_keep_every_value():
+@pytest.mark.parametrize("target", TARGETS)
+def test_float16_weights_keep_every_value(target, tmp_path):
     values = np.arange(0x6C00, dtype=np.uint16).view(np.float16).astype(np.float32)
     weights = np.stack([values, -values])
     g = Graph()
     g.output(g.MatMul(g.input(value=np.eye(2, dtype=np.float32)), weights))
-    for target in (None, "generic"):
-        np.testing.assert_array_equal(g.run(precision="f16", target=target)[0], weights)
+    (result,) = run_module(g, [weights], target, tmp_path, precision="f16")
+    np.testing.assert_array_equal(result, weights)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_casts_of_every_float16(target, tmp_path):
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    g = Graph()
+    with np.errstate(all="ignore"):
+        ties = (halves[1:].astype(np.float32) + halves[:-1]) / 2
+        reals = np.concatenate([ties, np.nextafter(ties, 0), ties * np.float32(1.0001)])
+        expected = [halves.astype(np.float32), reals.astype(np.float16)]
+    g.output(g.Cast(g.input(value=halves), to=1), g.Cast(g.input(value=reals), to=10))
+    assert_close(run_module(g, expected, target, tmp_path), expected, tolerance=0)
 
 
 def test_command_line(tmp_path):

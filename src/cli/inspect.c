@@ -55,10 +55,10 @@ static void report_dimensions(const Arguments *arguments, const NkProgram *progr
     }
 }
 
-static void report_layers(const Arguments *arguments, const NkProgram *program, cJSON *report) {
+static void report_layers(const Arguments *arguments, const nnkiln_module *module, cJSON *report) {
     NkContext *context = arguments->context;
-    const NkExecutable *e =
-        nk_prepare(context, program, nk_find_target(context, arguments->target, false));
+    const NkExecutable *e = nk_prepare(context, module->program,
+                                       nk_module_target(context, module, arguments->target, false));
     size_t arena = (size_t)nk_arena_bytes(e, e->typical_slots, arguments->threads);
     int counts[NK_KERNEL_COUNT] = {0};
     NkText summary = nk_text(context);
@@ -77,7 +77,7 @@ static void report_layers(const Arguments *arguments, const NkProgram *program, 
         printf("layers    %d%s\nmemory    %s of packed weights, %s of arena%s\n", e->layer_count,
                summary.data, bytes_text(context, (size_t)e->weight_bytes),
                bytes_text(context, arena),
-               program->tensor_bytes.in_slot ? " at typical sizes" : "");
+               module->program->tensor_bytes.in_slot ? " at typical sizes" : "");
 }
 
 static const char *listing_of(NkContext *context, const Session *session, nnkiln_listing listing) {
@@ -105,7 +105,7 @@ void command_inspect(Arguments *arguments) {
     const char *deferred = session->module->deferred;
     if (deferred) add_text(context, report, "needs", deferred);
     if (deferred && !arguments->json) printf("needs     %s\n", deferred);
-    if (!deferred) report_layers(arguments, program, report);
+    if (!deferred) report_layers(arguments, session->module, report);
     for (int i = 0; i < NK_COUNT(listings); i++) {
         if (listings[i] && arguments->json)
             add_text(context, report, i ? "bytecode" : "graph", listings[i]);

@@ -24,12 +24,6 @@ typedef struct NkByteProduct {
     int32_t row_sums[NK_MOST_BYTE_ROWS];
 } NkByteProduct;
 
-/* Four vectors narrow into one, so take them where registers allow. */
-NK_INLINE int nk_byte_strip_vectors(ptrdiff_t rows, ptrdiff_t column, ptrdiff_t vectors_left) {
-    if (NK_LANES == 8 && (rows > 2 || column % NK_PANEL)) return (int)nk_min(vectors_left, 2);
-    return NK_LANES == NK_PANEL && vectors_left == 5 ? 3 : (int)nk_min(vectors_left, 4);
-}
-
 NK_INLINE void nk_take_row_sums(const NkByteProduct *p, vi *sums, NkSpan pixels, ptrdiff_t column,
                                 int vectors) {
     for (int v = 0; v < vectors; v++) {
@@ -58,18 +52,17 @@ static void nk_multiply_and_drain(NkByteProduct *p, NkSpan pixels, NkSpan channe
                                   ptrdiff_t column, int vectors) {
     vi sums[NK_BUFFERED];
     const NkByteTiles *by_height = nk_byte_tiles_of(p->dots, vectors);
-    const int count = (int)nk_length(pixels), most = nk_byte_tile_rows(vectors, p->dots);
-    const int at_once = NK_BUFFERED / NK_BYTE_TILE_ROWS / vectors;
-    int tiles = 1, height = count, taller = 0;
-    if (count > most)
-        tiles = (count - 1) / most + 1, height = count / tiles, taller = count % tiles;
-    for (NkSpan done = {0, pixels.begin}; tiles;) {
-        const int now = (int)nk_min(tiles, at_once), tall = (int)nk_min(taller, now);
-        p->strip.sums = sums;
-        if (tall) by_height[height](&p->strip, tall);
-        if (now > tall) by_height[height - 1](&p->strip, now - tall);
-        tiles -= now, taller -= tall;
-        done = (NkSpan){done.end, done.end + (ptrdiff_t)now * height + tall};
+    NkTiling left =
+        nk_tiling((int)nk_length(pixels), nk_byte_tile_rows(vectors, p->dots), NK_FOR_SIZE);
+    const int at_once = NK_BUFFERED / NK_TILE_ROWS / vectors;
+    for (NkSpan done = {0, pixels.begin}; done.end < pixels.end;) {
+        p->strip.sums = sums, done.begin = done.end;
+        NK_UNROLL
+        for (int i = 0, room = at_once; i < 2; i++) {
+            const int now = (int)nk_min(left.count[i], room);
+            if (now) by_height[left.height[i] - 1](&p->strip, now);
+            left.count[i] -= now, room -= now, done.end += now * left.height[i];
+        }
         for (ptrdiff_t i = 0; !channels.end && i < nk_length(done); i++)
             memcpy(&p->row_sums[done.begin - p->pixels.begin + i], &sums[i], sizeof(int32_t));
         if (!channels.end) continue;
@@ -77,6 +70,7 @@ static void nk_multiply_and_drain(NkByteProduct *p, NkSpan pixels, NkSpan channe
             nk_take_row_sums(p, sums, done, column, vectors);
         p->sink.drains[vectors - 1](&p->sink, sums, done, channels, column);
     }
+    p->strip.sums = NULL;
 }
 
 /* Multiplies the block by a strip of packed columns. No channels stand for the panel of ones. */
@@ -89,7 +83,7 @@ static void nk_multiply_bytes(NkByteProduct *p, NkSpan channels, ptrdiff_t colum
     strip->last_ahead = strip->ahead + (NK_LANES == NK_PANEL ? 3 : 0) * strip->panel_bytes;
     for (int v = 0; v < vectors; v++)
         strip->bias[v] = channels.end ? nk_first_sums(&p->sink, column + v * NK_LANES) : vi_set(0);
-    if (p->scales_in_tiles && nk_length(pixels) >= NK_BYTE_TILE_ROWS)
+    if (p->scales_in_tiles && nk_builds_scaling_tiles(vectors) && nk_length(pixels) >= NK_TILE_ROWS)
         pixels = nk_multiply_and_scale(p, channels, column, vectors);
     if (nk_length(pixels)) nk_multiply_and_drain(p, pixels, channels, column, vectors);
 }
@@ -106,7 +100,9 @@ NK_INLINE void nk_multiply_groups(NkByteProduct *p, NkSpan channels) {
         while (at < end) {
             const ptrdiff_t column = at + group * (shape->columns - shape->outputs);
             const int vectors =
-                nk_byte_strip_vectors(nk_length(p->pixels), column, nk_div_up(end - at, NK_LANES));
+                nk_built_vectors(NK_BYTE_TILE_LIMITS, NK_LANES, column,
+                                 nk_byte_strip_vectors(NK_VECTOR_UNIT, nk_length(p->pixels), column,
+                                                       nk_div_up(end - at, NK_LANES)));
             const NkSpan strip = {at, nk_min(at + (ptrdiff_t)vectors * NK_LANES, end)};
             nk_multiply_bytes(p, strip, column, vectors);
             at = strip.end;

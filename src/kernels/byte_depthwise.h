@@ -7,6 +7,9 @@
 #include "kernels/byte_quads.h"
 #include "kernels/byte_sink.h"
 
+/* Whether to build the tiles that keep many weights in registers. */
+#define NK_ROOMY (NK_REGISTERS > 16 && !NK_FOR_SIZE)
+
 NK_INLINE vi nk_taps_at(const NkSink *sink, ptrdiff_t quad, ptrdiff_t column) {
     return nk_packed_at(sink, nk_packed_rows(sink->call->layer->plan.form) + quad, column);
 }
@@ -100,7 +103,8 @@ NK_INLINE void nk_scale_quads(const NkQuads *q, const NkBand *band, const NkSink
 
 #define NK_ROW(name, method, plain, unused)                                                        \
     static void nk_scale_quads_##name(const NkQuads *q, const NkBand *band, const NkSink *sink) {  \
-        if (NK_BUILDS_DOTS && NK_BUILDS_KIND(name)) nk_scale_quads(q, band, sink, method, plain);  \
+        if (NK_BUILDS_DOTS && NK_ROOMY && NK_BUILDS_KIND(name))                                    \
+            nk_scale_quads(q, band, sink, method, plain);                                          \
     }
 NK_LEVEL_KINDS(NK_ROW, )
 #undef NK_ROW
@@ -148,7 +152,7 @@ NK_INLINE void nk_slide_quads(const NkSlider *slider, ptrdiff_t first, const boo
 NK_INLINE void nk_slide_window(const NkSlider *slider, const int outputs, const bool extended) {
     const NkQuads *q = slider->q;
     const ptrdiff_t quads = q->parts * q->down * q->across;
-    const bool is_roomy = NK_REGISTERS > 16 && extended;
+    const bool is_roomy = NK_ROOMY && extended;
     ptrdiff_t done = is_roomy && quads == 2 * q->across && (quads == 10 || quads == 6) ? quads
                      : q->across >= 3                                                  ? 3
                                                                                        : 1;
@@ -223,7 +227,7 @@ static void nk_byte_depthwise_band(const NkCall *call, const NkBand *band) {
     NkSink sink = nk_sink(call, band, nk_depthwise_columns(band->out.channels));
     NkQuads q = {band->scratch, .down = nk_quads_down(window), .across = window->size[1],
                  .parts = plan->factor, .rows_per_line = nk_rows_per_quad(window)};
-    const bool in_registers = NK_REGISTERS > 16 && q.across == 3 && q.down * q.parts == 1 &&
+    const bool in_registers = NK_ROOMY && q.across == 3 && q.down * q.parts == 1 &&
                               sink.kind < NK_KIND_SUMS && nk_cpu_has_dots();
     for (ptrdiff_t c = band->channels.begin; c < band->channels.end; c += plan->block[0]) {
         q.channels = (NkSpan){c, nk_min(c + plan->block[0], band->channels.end)};

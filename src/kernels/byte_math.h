@@ -7,11 +7,6 @@
 
 enum { NK_BYTES = 4 * NK_LANES };
 
-/* Extensions are assembly, chosen as the kernel runs, so they need no second build of the rest.
- * NK_EXTENSIONS limits them: 0 is none, 1 allows dot products and wide tables, and 2 matrices. */
-#ifndef NK_EXTENSIONS
-#define NK_EXTENSIONS 2
-#endif
 #if defined(NK_HAS_DOTS) && NK_EXTENSIONS >= 1
 #define NK_BUILDS_DOTS 1
 #define nk_cpu_has_dots() NK_HAS_DOTS()
@@ -73,8 +68,12 @@ NK_INLINE vf vi_as_float(vi a) {
 }
 
 #ifndef NK_MASKS_BYTES
-/* Fewer bytes than a vector has, without a call. */
+/* Fewer bytes than a vector has, without a call unless size matters more. */
 NK_INLINE void nk_copy_few(void *to, const void *from, ptrdiff_t n) {
+    if (NK_FOR_SIZE) {
+        memcpy(to, from, (size_t)n % NK_BYTES);
+        return;
+    }
     NK_UNROLL
     for (int size = NK_BYTES / 2; size; size /= 2)
         if (n & size) {
@@ -115,6 +114,12 @@ NK_INLINE void vb_store_n(void *p, vi a, ptrdiff_t n) {
         vi_store(p, a);
     else
         vb_store_some(p, a, n);
+}
+
+/* The second half goes `stride` bytes after the first. */
+NK_INLINE void vb_store_apart(uint8_t *p, ptrdiff_t stride, vi a) {
+    memcpy(p, &a, NK_BYTES / 2);
+    memcpy(p + stride, (const char *)&a + NK_BYTES / 2, NK_BYTES / 2);
 }
 
 NK_INLINE vi vi_widen_n(const uint8_t *p, int n) {

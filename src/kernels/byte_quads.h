@@ -54,7 +54,7 @@ NK_INLINE void nk_gather_quads_with(const NkCall *call, const NkImage in, const 
                              first * in.pixel + q.channels.begin, padding);
             nk_fill_bytes(to, border ^ flip, left);
             uint8_t *quads = to + left;
-            if (channels == NK_BYTES)
+            if (!NK_FOR_SIZE && channels == NK_BYTES)
                 for (ptrdiff_t x = 0; x < count; x++, quads += q.pixel)
                     nk_interleave_vector(quads, &rows, x * in.pixel, NK_BYTES, flip);
             else
@@ -66,8 +66,8 @@ NK_INLINE void nk_gather_quads_with(const NkCall *call, const NkImage in, const 
 }
 
 NK_SHARED void nk_gather_quads(const NkCall *call, const NkImage *in, const NkQuads *q) {
-    if (nk_dot_flip(call))
-        nk_gather_quads_with(call, *in, *q, vb_set(0x80));
+    if (NK_FOR_SIZE || nk_dot_flip(call))
+        nk_gather_quads_with(call, *in, *q, vb_set(NK_FOR_SIZE ? nk_dot_flip(call) : 0x80));
     else
         nk_gather_quads_with(call, *in, *q, vi_set(0));
 }

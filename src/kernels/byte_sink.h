@@ -78,6 +78,10 @@ NK_INLINE void nk_drain_levels(const NkSink *sink, const vi *sums, NkSpan pixels
     if (vectors != 3 && n == vectors * NK_LANES && (vectors == 4 || stride == n))
         for (; rows >= 4 / vectors; rows -= 4 / vectors, sums += 4, out += 4 / vectors * stride)
             vi_store(out, nk_levels_of(sums, 4, scalers, &narrowing, vectors, method, plain));
+    if (vectors == 2 && n == 2 * NK_LANES)
+        for (; rows >= 2; rows -= 2, sums += 4, out += 2 * stride)
+            vb_store_apart(out, stride,
+                           nk_levels_of(sums, 4, scalers, &narrowing, 2, method, plain));
     for (; rows; rows--, sums += vectors, out += stride)
         vb_store_n(out, nk_levels_of(sums, vectors, scalers, &narrowing, vectors, method, plain),
                    n);

@@ -6,11 +6,12 @@
 #define NK_KERNELS_BYTE_TILE_H
 
 #include "kernels/byte_sink.h"
+#include "kernels/matrix_step.h"
 
 /* The first two may add the last, for quads that are two numbers of 16 bits. */
 typedef enum NkDots { NK_DOTS_BASE, NK_DOTS_EXTENDED, NK_DOTS_MATRIX, NK_DOTS_PAIRS = 4 } NkDots;
 
-enum { NK_BYTE_TILE_ROWS = 8, NK_QUADS_BYTES = 4 * NK_PANEL };
+enum { NK_QUADS_BYTES = 4 * NK_PANEL };
 
 /* Progress down one strip of columns. */
 typedef struct NkByteStrip {
@@ -30,23 +31,58 @@ typedef struct NkByteStrip {
     NkNarrowing narrowing;
 } NkByteStrip;
 
-/* Without the extensions, each operand takes two vectors of 16-bit numbers, and a dot product takes
- * so many instructions that a taller tile gains nothing. */
-NK_INLINE int nk_byte_tile_rows(int vectors, NkDots dots) {
+/* Without the extensions, x86 takes two vectors of 16-bit numbers for each operand, and a dot
+ * product takes so many instructions that a taller tile gains nothing. */
+NK_INLINE int nk_byte_rows_that_fit(int vectors, NkDots dots) {
     if (NK_LANES == 1) return 2;
-    if (dots == NK_DOTS_BASE) return (int)nk_min((NK_REGISTERS - 2 * vectors - 3) / vectors, 4);
-    return (int)nk_min((NK_REGISTERS - vectors - 1) / vectors, NK_BYTE_TILE_ROWS);
+    if (dots != NK_DOTS_BASE) return nk_rows_in(NK_REGISTERS, vectors);
+#ifdef NK_DOT_PARTS
+    return (int)nk_min((NK_REGISTERS - NK_DOT_REGISTERS(vectors)) / vectors,
+                       NK_BUILDS_DOTS ? 4 : 6);
+#else
+    return (int)nk_min((NK_REGISTERS - 2 * vectors - 3) / vectors, 4);
+#endif
 }
 
-NK_INLINE vi nk_quads_of(const int8_t *b, ptrdiff_t panel, const int v) {
-    return vi_load(b + v * NK_LANES / NK_PANEL * panel + v * NK_LANES % NK_PANEL * 4);
+NK_INLINE int nk_byte_tile_rows(int vectors, NkDots dots) {
+    return (int)nk_min(nk_byte_rows_that_fit(vectors, dots),
+                       nk_limit_of(NK_BYTE_TILE_LIMITS, vectors));
 }
+
+NK_INLINE const int8_t *nk_quads_at(const int8_t *b, ptrdiff_t panel, const int v) {
+    return b + v * NK_LANES / NK_PANEL * panel + v * NK_LANES % NK_PANEL * 4;
+}
+
+#ifdef NK_DOT_PARTS
+NK_INLINE void nk_step_by_parts(vi *sums, const uint8_t *const *a, ptrdiff_t k, const int8_t *b,
+                                ptrdiff_t panel, const int rows, const int vectors) {
+    NK_UNROLL
+    for (int part = 0; part < NK_DOT_PARTS; part++) {
+        vq weights[NK_TILE_VECTORS];
+        NK_UNROLL
+        for (int v = 0; v < vectors; v++) weights[v] = vq_weights(nk_quads_at(b, panel, v), part);
+        NK_UNROLL
+        for (int r = 0; r < rows; r++) {
+            const vq x = vq_repeat(a[r] + k, part);
+            NK_UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[r * vectors + v] = vq_dot(sums[r * vectors + v], x, weights[v]);
+        }
+    }
+}
+#endif
 
 NK_INLINE void nk_byte_step(vi *sums, const uint8_t *const *a, ptrdiff_t k, const int8_t *b,
                             ptrdiff_t panel, const int rows, const int vectors, const NkDots dots) {
+#ifdef NK_DOT_PARTS
+    if (dots == NK_DOTS_BASE) {
+        nk_step_by_parts(sums, a, k, b, panel, rows, vectors);
+        return;
+    }
+#endif
     vi weights[4];
     NK_UNROLL
-    for (int v = 0; v < vectors; v++) weights[v] = nk_quads_of(b, panel, v);
+    for (int v = 0; v < vectors; v++) weights[v] = vi_load(nk_quads_at(b, panel, v));
     NK_UNROLL
     for (int r = 0; r < rows; r++) {
         vi x = vi_repeat(a[r] + k), *sum = sums + r * vectors;
@@ -57,40 +93,6 @@ NK_INLINE void nk_byte_step(vi *sums, const uint8_t *const *a, ptrdiff_t k, cons
                          : vi_dot(sum[v], x, weights[v], dots);
     }
 }
-
-#if NK_BUILDS_MATRICES
-/* Two quads at once. Each pair of rows holds its sums as 2x2 matrices. */
-NK_INLINE void nk_matrix_step(vi *sums, const uint8_t *const *a, ptrdiff_t k, const int8_t *b,
-                              ptrdiff_t panel, const int rows, const int vectors) {
-    vi x[NK_BYTE_TILE_ROWS / 2];
-    NK_UNROLL
-    for (int r = 0; r < rows; r += 2) x[r / 2] = vi_two_rows(a[r] + k, a[r + (r + 1 < rows)] + k);
-    NK_UNROLL
-    for (int i = 0; i < 2 * vectors; i++) {
-        vi weights = vi_zip(nk_quads_of(b, panel, i / 2),
-                            nk_quads_of(b + NK_QUADS_BYTES, panel, i / 2), i % 2);
-        NK_UNROLL
-        for (int r = 0; r < rows; r += 2) {
-            vi *sum = &sums[(r + i % 2) * vectors + i / 2];
-            *sum = vi_matrix_dot(*sum, x[r / 2], weights);
-        }
-    }
-}
-
-/* Turns rows into such matrices, or back. */
-NK_INLINE void nk_swap_corners(vi *sums, const int rows, const int vectors) {
-    NK_UNROLL
-    for (int i = 0; i < rows * vectors; i++) {
-        if (i / vectors % 2) continue;
-        vi upper = sums[i], lower = sums[i + vectors];
-        sums[i] = vi_zip_halves(upper, lower, 0),
-        sums[i + vectors] = vi_zip_halves(upper, lower, 1);
-    }
-}
-#else
-#define nk_matrix_step(...) ((void)0)
-#define nk_swap_corners(...) ((void)0)
-#endif
 
 NK_INLINE void nk_next_rows(NkByteStrip *strip, const uint8_t **a, const int rows) {
     const uint8_t *next = strip->a;
@@ -120,7 +122,7 @@ NK_INLINE void nk_byte_tile(NkByteStrip *strip, vi *sums, const int rows, const 
                                             : size > 2                           ? 2
                                                                                  : 4;
     const int held = size * ways + (matrices & rows) * vectors;
-    const uint8_t *a[NK_BYTE_TILE_ROWS];
+    const uint8_t *a[NK_TILE_ROWS];
     NK_OPAQUE(strip); // or the compiler holds its fields in registers that the loop needs
     nk_next_rows(strip, a, rows);
     NK_UNROLL
@@ -128,7 +130,7 @@ NK_INLINE void nk_byte_tile(NkByteStrip *strip, vi *sums, const int rows, const 
     if (matrices) nk_swap_corners(sums, rows, vectors);
     const int8_t *b = strip->b;
     const ptrdiff_t panel = strip->panel_bytes, ahead = strip->ahead;
-    if (size > NK_BYTE_TILE_ROWS && ahead < strip->last_ahead) strip->ahead += panel;
+    if (size > NK_TILE_ROWS && ahead < strip->last_ahead) strip->ahead += panel;
     for (ptrdiff_t runs = strip->runs, k = 0;;) {
         const ptrdiff_t end = k + strip->run;
         for (; ways > 1 && k + 4 * ways <= end; k += 4 * ways, b += ways * NK_QUADS_BYTES) {
@@ -139,9 +141,9 @@ NK_INLINE void nk_byte_tile(NkByteStrip *strip, vi *sums, const int rows, const 
         }
         for (; k != end; k += 4 << matrices, b += NK_QUADS_BYTES << matrices) {
             NK_OPAQUE(b);
-            if (size > NK_BYTE_TILE_ROWS) NK_PREFETCH((uintptr_t)b + (uintptr_t)ahead);
+            if (size > NK_TILE_ROWS) NK_PREFETCH((uintptr_t)b + (uintptr_t)ahead);
             if (matrices)
-                nk_matrix_step(sums, a, k, b, panel, rows, vectors);
+                nk_matrix_step(sums, a, k, b, rows, vectors, false);
             else
                 nk_byte_step(sums, a, k, b, panel, rows, vectors, dots);
         }
@@ -160,7 +162,7 @@ NK_INLINE void nk_byte_tile(NkByteStrip *strip, vi *sums, const int rows, const 
 
 NK_INLINE void nk_buffered_tile(NkByteStrip *strip, const int rows, const int vectors,
                                 const NkDots dots) {
-    vi sums[NK_BYTE_TILE_ROWS * 4];
+    vi sums[NK_TILE_ROWS * 4];
     nk_byte_tile(strip, sums, rows, vectors, dots);
     vi *out = strip->sums;
     strip->sums = out + rows * vectors;
@@ -172,7 +174,7 @@ NK_INLINE void nk_buffered_tile(NkByteStrip *strip, const int rows, const int ve
 NK_INLINE void nk_scaling_tile(NkByteStrip *strip, const int vectors, const int method,
                                const bool plain) {
     const int rows = nk_byte_tile_rows(vectors, NK_DOTS_EXTENDED), together = 4 / vectors;
-    vi sums[NK_BYTE_TILE_ROWS * 4];
+    vi sums[NK_TILE_ROWS * 4];
     nk_byte_tile(strip, sums, rows, vectors, NK_DOTS_EXTENDED);
     NK_UNROLL
     for (int i = 0; i < rows * vectors; i++) {
@@ -208,9 +210,17 @@ typedef void (*NkByteTiles)(NkByteStrip *strip, ptrdiff_t count);
 #define NK_ALL_BYTE_TILES(X)                                                                       \
     NK_BYTE_SHAPES(X, BASE) NK_BYTE_SHAPES(X, EXTENDED) NK_BYTE_SHAPES(X, MATRIX)
 
+NK_INLINE bool nk_builds_dots(NkDots dots) {
+    return dots == NK_DOTS_BASE || (dots == NK_DOTS_MATRIX ? NK_BUILDS_MATRICES : NK_BUILDS_DOTS);
+}
+
 NK_INLINE bool nk_builds_tile(int rows, int vectors, NkDots dots) {
-    return rows <= nk_byte_tile_rows(vectors, dots) &&
-           (dots == NK_DOTS_BASE || (dots == NK_DOTS_MATRIX ? NK_BUILDS_MATRICES : NK_BUILDS_DOTS));
+    return nk_builds_dots(dots) && nk_builds_height(rows, nk_byte_tile_rows(vectors, dots));
+}
+
+NK_INLINE bool nk_builds_scaling_tiles(int vectors) {
+    return NK_BUILDS_DOTS && !NK_FOR_SIZE &&
+           nk_limit_of(NK_BYTE_TILE_LIMITS, vectors) == NK_TILE_ROWS;
 }
 
 #define NK_ROW(rows, vectors, by)                                                                  \
@@ -226,12 +236,12 @@ NK_INLINE const NkByteTiles *nk_byte_tiles_of(NkDots dots, int vectors) {
 #define NK_ROW(rows, vectors, by) nk_byte_tiles_##rows##x##vectors##_##by,
     static const NkByteTiles all[] = {NK_ALL_BYTE_TILES(NK_ROW)};
 #undef NK_ROW
-    return all + ((ptrdiff_t)dots * 4 + vectors - 1) * NK_BYTE_TILE_ROWS;
+    return all + ((ptrdiff_t)dots * 4 + vectors - 1) * NK_TILE_ROWS;
 }
 
 #define NK_ROW(name, vectors, unused, method, plain)                                               \
     static void nk_scaling_tiles_##name##_##vectors(NkByteStrip *strip, ptrdiff_t count) {         \
-        for (; NK_BUILDS_DOTS && NK_BUILDS_KIND(name) && count; count--)                           \
+        for (; nk_builds_scaling_tiles(vectors) && NK_BUILDS_KIND(name) && count; count--)         \
             nk_scaling_tile(strip, vectors, method, plain);                                        \
     }
 NK_LEVEL_KINDS(NK_WIDTHS, NK_ROW, )

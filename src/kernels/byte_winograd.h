@@ -7,12 +7,19 @@
 
 #include "kernels/byte_patches.h"
 #include "kernels/byte_tile.h"
+#include "kernels/cpu.h"
 
 enum { NK_PAIR_VECTORS = NK_LANES == 8 ? 2 : 4, NK_TILES_TO_DRAIN = 4 };
 
+/* Only x86 selects this kernel, and may run it in ISO C. */
+NK_INLINE bool nk_builds_pair_tile(int rows, NkDots dots) {
+    return (NK_BUILDS_avx2 || NK_LANES == 1) && nk_builds_dots(dots) &&
+           rows <= nk_byte_rows_that_fit(NK_PAIR_VECTORS, dots);
+}
+
 #define NK_ROW(rows, vectors, by)                                                                  \
     static void nk_pair_tiles_##rows##_##by(NkByteStrip *strip, ptrdiff_t count) {                 \
-        for (; nk_builds_tile(rows, vectors, NK_DOTS_##by) && count; count--)                      \
+        for (; nk_builds_pair_tile(rows, NK_DOTS_##by) && count; count--)                          \
             nk_buffered_tile(strip, rows, vectors, NK_DOTS_##by | NK_DOTS_PAIRS);                  \
     }
 NK_BYTE_HEIGHTS(NK_ROW, NK_PAIR_VECTORS, BASE)
@@ -97,9 +104,9 @@ static void nk_multiply_points(const NkByteTiling *t, const NkSink *sink, ptrdif
                                           NK_BYTE_HEIGHTS(NK_ROW, , EXTENDED)};
 #undef NK_ROW
     const NkDots dots = nk_cpu_has_dots() ? NK_DOTS_EXTENDED : NK_DOTS_BASE;
-    const NkByteTiles *by_height = all + dots * NK_BYTE_TILE_ROWS;
+    const NkByteTiles *by_height = all + dots * NK_TILE_ROWS;
     const ptrdiff_t count = t->down * t->across,
-                    tiles = nk_div_up(count, nk_byte_tile_rows(NK_PAIR_VECTORS, dots));
+                    tiles = nk_div_up(count, nk_byte_rows_that_fit(NK_PAIR_VECTORS, dots));
     const ptrdiff_t panel = t->depth * NK_PANEL, in_block = column % NK_WIDE_PANEL;
     NkByteStrip strip = {.a_stride = t->depth,
                          .line = PTRDIFF_MAX,

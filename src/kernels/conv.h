@@ -68,7 +68,7 @@ static void nk_conv_block(const NkCall *call, const NkBand *band, const NkConvSh
     NkProduct p =
         nk_patch_product(&call->layer->attributes.window, shape, &patches, nk_length(rows), width);
     nk_product_rounds(&p, &call->layer->plan, band->scratch);
-    if (shape->fold > 1) {
+    if (NK_BUILDS_PART(FOLDS) && shape->fold > 1) {
         nk_conv_folded(call, band, shape, &p, rows, pixels);
     } else if (width == band->out.width && nk_rows_adjoin(call, band)) {
         nk_conv_groups(call, band, shape, &patches, &p, rows.begin, 0);

@@ -95,8 +95,10 @@ NK_INLINE void nk_depthwise_pixels(const NkDepthwiseRow *row, ptrdiff_t x, const
                               masks_are_free ? nk_lanes(row->channels.end - c) : NK_LANES, width,
                               stride, count);
     for (; c < row->channels.end; c += NK_LANES)
-        nk_depthwise_tile(row, x, c, pixels, inside, nk_lanes(row->channels.end - c), width, stride,
-                          count);
+        nk_depthwise_tile(row, x, c, pixels, inside,
+                          NK_BUILDS_PART(PARTIAL_DEPTHWISE) ? nk_lanes(row->channels.end - c)
+                                                            : NK_LANES,
+                          width, stride, count);
 }
 
 /* Eight sums only just hide the latency of a multiply-add, so take more where registers allow. */
@@ -109,21 +111,20 @@ NK_INLINE void nk_depthwise_tiles(const NkDepthwiseRow *row, const int width, co
 }
 
 NK_SHARED void nk_depthwise_line(const NkDepthwiseRow *row) {
-    switch (row->dilation == 1 && row->stride <= 2 && row->width < 8 ? row->width * 10 + row->stride
-                                                                     : 0) {
-    case 31: nk_depthwise_tiles(row, 3, 1); break;
-    case 32: nk_depthwise_tiles(row, 3, 2); break;
-    case 51: nk_depthwise_tiles(row, 5, 1); break;
-    case 52: nk_depthwise_tiles(row, 5, 2); break;
-    case 71: nk_depthwise_tiles(row, 7, 1); break;
-    default: nk_depthwise_tiles(row, 0, 1); break;
-    }
+#define NK_ROW(across, step)                                                                       \
+    if (NK_BUILDS_PART(WINDOW_##across##_##step) && row->width == (across) &&                      \
+        row->stride == (step) && row->dilation == 1)                                               \
+        nk_depthwise_tiles(row, across, step);                                                     \
+    else
+    NK_DEPTHWISE_WINDOWS(NK_ROW) nk_depthwise_tiles(row, 0, 1);
+#undef NK_ROW
 }
 
 /* With a dilation, each phase of the row is a plain row of its own. */
 NK_INLINE void nk_depthwise_row(const NkDepthwiseRow *row) {
     const ptrdiff_t step = row->dilation;
-    if (step == 1 || row->stride > 1 || row->out_width < 4 * step || row->in_width < step) {
+    if (NK_FOR_SIZE || step == 1 || row->stride > 1 || row->out_width < 4 * step ||
+        row->in_width < step) {
         nk_depthwise_line(row);
         return;
     }
@@ -204,7 +205,7 @@ static void nk_depthwise_band(const NkCall *call, const NkBand *band) {
     row.out_width = band->out.width, row.out_pixel = band->out.pixel, row.channels = band->channels;
     row.width = window->size[1], row.stride = window->stride[1], row.dilation = window->dilation[1];
     row.low = plan->low, row.high = plan->high;
-    if (plan->factor > 1) {
+    if (NK_BUILDS_PART(MULTIPLIERS) && plan->factor > 1) {
         for (ptrdiff_t x = 0; x < band->out.width; x += plan->block[1])
             nk_depthwise_multiplied(call, band, &row,
                                     (NkSpan){x, nk_min(x + plan->block[1], band->out.width)});

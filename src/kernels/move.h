@@ -206,9 +206,9 @@ NK_INLINE bool nk_zip_bytes(NkMove m) {
 
 NK_SHARED void nk_move(const NkMove *move, ptrdiff_t size) {
     NkMove m = *move;
-    if (NK_LANES > 1 && size == 4 && m.to_column == 1 && m.columns > 1 && nk_move_vectors(m))
-        return;
-    if (NK_LANES > 1 && size == 1 && nk_zip_bytes(m)) return;
+    const bool by_vectors = NK_LANES > 1 && NK_BUILDS_PART(VECTOR_MOVES);
+    if (by_vectors && size == 4 && m.to_column == 1 && m.columns > 1 && nk_move_vectors(m)) return;
+    if (by_vectors && size == 1 && nk_zip_bytes(m)) return;
     if (m.to_column == 1 && m.from_column == 1 && m.columns * size > 8) {
         for (ptrdiff_t i = 0; i < m.rows; i++)
             memcpy((char *)m.to + i * m.to_row * size, (const char *)m.from + i * m.from_row * size,

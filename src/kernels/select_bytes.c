@@ -115,7 +115,7 @@ static void select_product(NkSelection *s) {
 static bool suits_winograd(const NkSelection *s) {
     const NkWindow *w = &s->call->layer->attributes.window;
     const NkAxis *out = s->call->axes[0], *filter = s->call->axes[2];
-    bool suits = w->groups == 1 && s->channels_last && !s->by_rows &&
+    bool suits = w->groups == 1 && s->channels_last && !s->by_rows && !s->target->for_size &&
                  s->target->instruction_sets & (1u << NK_ISA_avx512 | 1u << NK_ISA_avx2);
     for (int axis = 0; axis < 2; axis++)
         suits &= w->size[axis] == 3 && w->stride[axis] == 1 && w->dilation[axis] == 1;

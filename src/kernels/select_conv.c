@@ -54,7 +54,9 @@ static double direct_cycles(const NkSelection *s, ptrdiff_t fold, double share) 
 
 static ptrdiff_t best_fold(const NkSelection *s) {
     ptrdiff_t best = 1, outputs = nk_max(s->call->axes[2][3].size, 1);
-    if (window_of(s)->groups > 1 || window_of(s)->dilation[1] > 1 || !s->constant_weights) return 1;
+    if (window_of(s)->groups > 1 || window_of(s)->dilation[1] > 1 || !s->constant_weights ||
+        s->target->for_size)
+        return 1;
     for (ptrdiff_t fold = 2; fold * outputs <= 3 * (ptrdiff_t)nk_target_lanes(s->target); fold++)
         if (direct_cycles(s, fold, 1) < direct_cycles(s, best, 1)) best = fold;
     return best;
@@ -91,8 +93,8 @@ static void select_direct(NkSelection *s, ptrdiff_t fold) {
 
 static bool suits_dots(const NkSelection *s) {
     const NkAxis *filter = s->call->axes[2];
-    return window_of(s)->groups == 1 && s->channels_last && filter[2].size > 1 &&
-           filter[3].size > 0 && filter[3].size <= NK_MOST_DOTS;
+    return !s->target->for_size && window_of(s)->groups == 1 && s->channels_last &&
+           filter[2].size > 1 && filter[3].size > 0 && filter[3].size <= NK_MOST_DOTS;
 }
 
 /* Loads bound it, and those that straddle cache lines cost more. */
@@ -111,9 +113,10 @@ static void select_dots(NkSelection *s) {
 }
 
 static bool suits_by_tap(const NkSelection *s) {
-    return window_of(s)->groups == 1 && s->channels_last && !s->ring_input &&
-           nk_count(s->call->axes[2], 2) > 1 && nk_count(s->call->axes[2], 2) <= 256 &&
-           s->call->axes[2][2].size >= NK_PANEL && s->call->axes[2][3].size >= NK_PANEL;
+    return !s->target->for_size && window_of(s)->groups == 1 && s->channels_last &&
+           !s->ring_input && nk_count(s->call->axes[2], 2) > 1 &&
+           nk_count(s->call->axes[2], 2) <= 256 && s->call->axes[2][2].size >= NK_PANEL &&
+           s->call->axes[2][3].size >= NK_PANEL;
 }
 
 static double by_tap_cycles(const NkSelection *s) {
@@ -179,7 +182,7 @@ static double winograd_cycles(const NkSelection *s, int m) {
 static bool suits_transforms(const NkSelection *s) {
     const NkWindow *w = window_of(s);
     return w->size[1] > 1 && w->stride[1] == 1 && w->dilation[1] == 1 && w->groups == 1 &&
-           s->channels_last && s->constant_weights && !s->by_rows && !s->target->core &&
+           s->channels_last && s->constant_weights && !s->by_rows && !s->target->core && !s->target->for_size &&
            s->call->axes[2][2].size * w->size[0] >= 8 && s->call->axes[2][3].size > 0;
 }
 

@@ -2,16 +2,26 @@
 #include "kernels/narrow.h"
 #include "kernels/select.h"
 
+static bool has_isa(const NkSelection *s, NkIsa isa) {
+    return s->target->instruction_sets >> isa & 1 && !s->target->for_size;
+}
+
 bool nk_multiplies_pairs(const NkSelection *s, ptrdiff_t rows, ptrdiff_t run) {
-    return nk_element(s->call, 2) == NK_BF16 && s->target->instruction_sets >> NK_ISA_avx512 & 1 &&
-           nk_suits_pairs(rows, run);
+    return nk_element(s->call, 2) == NK_BF16 &&
+           (has_isa(s, NK_ISA_avx512) || has_isa(s, NK_ISA_neon)) && nk_suits_pairs(rows, run);
+}
+
+/* This only spares the widening of the weights, so many columns must share each rounded input. */
+static bool multiplies_halves(const NkSelection *s, ptrdiff_t rows, ptrdiff_t run) {
+    return nk_element(s->call, 2) == NK_F16 && has_isa(s, NK_ISA_neon) &&
+           nk_suits_pairs(rows, run) && nk_inner(s->call, 2, 0).size >= 4 * NK_PANEL;
 }
 
 void nk_select_weights(NkSelection *s, ptrdiff_t rows, ptrdiff_t depth, ptrdiff_t run) {
     enum { LEAST_ROWS = 48, MOST_ROWS = 256 };
     NkElement given = nk_element(s->call, 2);
     if (given == NK_F16 || run % 2 == 0) s->plan.weights = given;
-    if (!nk_multiplies_pairs(s, rows, run)) return;
+    if (!nk_multiplies_pairs(s, rows, run) && !multiplies_halves(s, rows, run)) return;
     // An odd number of cache lines, with room for a store that runs ahead.
     ptrdiff_t stride = nk_round_up(depth / 2 + NK_PANEL / 2, NK_PANEL) | NK_PANEL;
     ptrdiff_t most = nk_min(nk_max(s->target->cache_bytes / 16 / stride, LEAST_ROWS), MOST_ROWS);

@@ -22,10 +22,17 @@ const NkTarget nk_targets[] = {
 const int nk_target_count = sizeof nk_targets / sizeof nk_targets[0];
 
 const char *nk_isa_name(NkIsa isa) {
-#define NK_ROW(name, lanes) #name,
+#define NK_ROW(name, ...) #name,
     static const char *const names[] = {NK_INSTRUCTION_SETS(NK_ROW)};
 #undef NK_ROW
     return names[isa];
+}
+
+NkVectorUnit nk_vector_unit(NkIsa isa) {
+#define NK_ROW(name, lanes, registers) {lanes, registers},
+    static const NkVectorUnit units[] = {NK_INSTRUCTION_SETS(NK_ROW)};
+#undef NK_ROW
+    return units[isa];
 }
 
 bool nk_target_is_32_bit(const NkTarget *target) {
@@ -33,7 +40,7 @@ bool nk_target_is_32_bit(const NkTarget *target) {
 }
 
 int nk_target_lanes(const NkTarget *target) {
-#define NK_ROW(name, lanes)                                                                        \
+#define NK_ROW(name, lanes, registers)                                                             \
     if (target->instruction_sets & ISA(name)) return (lanes);
     NK_INSTRUCTION_SETS(NK_ROW)
 #undef NK_ROW

@@ -3,16 +3,19 @@
 #define NK_KERNELS_TARGET_H
 
 #include "kernels/execute.h"
+#include "kernels/tile_shape.h"
 
-/* Best first. Each has a header in simd/, a file in isa/, and its test in cpu.h. */
+/* Best first, with their lanes and registers. Each has a header in simd/, a file in isa/, and its
+ * test in cpu.h. */
 #define NK_INSTRUCTION_SETS(X)                                                                     \
-    X(avx512, 16) X(avx2, 8) X(neon, 4) X(neon32, 4) X(rvv, 8) X(simd128, 4) X(generic, 1)
+    X(avx512, 16, 32)                                                                              \
+    X(avx2, 8, 16) X(neon, 4, 32) X(neon32, 4, 16) X(rvv, 8, 16) X(simd128, 4, 12) X(generic, 1, 16)
 
-#define NK_ROW(name, lanes) NK_ISA_##name,
+#define NK_ROW(name, ...) NK_ISA_##name,
 typedef enum NkIsa { NK_INSTRUCTION_SETS(NK_ROW) NK_ISA_COUNT } NkIsa;
 #undef NK_ROW
 
-#define NK_ROW(name, lanes) extern const NkCode nk_code_##name;
+#define NK_ROW(name, ...) extern const NkCode nk_code_##name;
 NK_INSTRUCTION_SETS(NK_ROW)
 #undef NK_ROW
 
@@ -38,6 +41,7 @@ extern const NkTarget nk_targets[];
 extern const int nk_target_count;
 
 const char *nk_isa_name(NkIsa isa);
+NkVectorUnit nk_vector_unit(NkIsa isa);
 /* Whether any CPU of the target has addresses of 32 bits. */
 bool nk_target_is_32_bit(const NkTarget *target);
 /* The lanes of the target's best instruction set. */

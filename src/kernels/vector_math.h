@@ -3,16 +3,48 @@
 #ifndef NK_KERNELS_VECTOR_MATH_H
 #define NK_KERNELS_VECTOR_MATH_H
 
-#include "kernels/inline.h"
+#include "kernels/variants.h"
 
 #define NK_LOG2_LANES (NK_LANES == 16 ? 4 : NK_LANES / 4 + (NK_LANES > 1))
 
+/* Extensions are assembly, chosen as the kernel runs, so they need no second build of the rest.
+ * NK_EXTENSIONS limits them: 0 is none, 1 allows dot products of bytes and wide tables, and 2 all.
+ */
+#ifndef NK_EXTENSIONS
+#define NK_EXTENSIONS (NK_FOR_SIZE ? 1 : 2)
+#endif
+
 /* A vector layer may multiply pairs of bfloat16, and add both products to each lane of `c`. */
-#ifndef NK_HAS_PAIRS
-#define NK_HAS_PAIRS 0
+#ifdef NK_HAS_PAIRS
+#define NK_BUILDS_PAIRS (NK_EXTENSIONS >= 2)
+#define nk_cpu_has_pairs() NK_HAS_PAIRS()
+#else
+#define NK_BUILDS_PAIRS 0
 #define nk_cpu_has_pairs() false
 #define vf_dot_pairs(a, b, c) (c)
 #define vf_store_bf16(p, a) ((void)(p), (void)(a))
+#endif
+
+/* It may multiply float16, and add the products to float32. */
+#ifdef NK_HAS_HALVES
+#define NK_BUILDS_HALVES (NK_EXTENSIONS >= 2)
+#define nk_cpu_has_halves() NK_HAS_HALVES()
+#else
+#define NK_BUILDS_HALVES 0
+#define nk_cpu_has_halves() false
+#define vf_suits_halves(sizes) false
+#endif
+
+/* The registers that a tile must leave for widening its weights. */
+#ifndef NK_F16_REGISTERS
+#define NK_F16_REGISTERS 0
+#endif
+#ifndef NK_BF16_REGISTERS
+#define NK_BF16_REGISTERS 0
+#endif
+/* How many steps of a product's depth share one turn of its loop. */
+#ifndef NK_STEPS_AT_ONCE
+#define NK_STEPS_AT_ONCE 1
 #endif
 
 /* How many lanes to use when `left` elements remain. */

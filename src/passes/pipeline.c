@@ -17,8 +17,8 @@ void nk_simplify(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_fold_affine);
 }
 
-/* Rewrites that fill wide vectors only cost a microcontroller. */
-static bool is_micro(const NkGraph *g) { return g->target && g->target->core; }
+/* Rewrites that fill wide vectors only cost a microcontroller, and they add weights or code. */
+static bool fills_vectors(const NkGraph *g) { return !g->target || !(g->target->core || g->target->for_size); }
 
 static bool has_quantization(const NkGraph *g) {
     for (int i = 0; i < g->nodes.count; i++)
@@ -51,7 +51,7 @@ static void optimize_bytes(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_prefer_unsigned);
     RUN(nk_linearize_sums);
     RUN(nk_fuse_bytes);
-    if (!is_micro(g)) RUN(nk_fold_pixels);
+    if (fills_vectors(g)) RUN(nk_fold_pixels);
 }
 
 void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
@@ -66,12 +66,12 @@ void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
         RUN(nk_recognize_means);
         RUN(nk_join_phases);
         RUN(nk_crop_filters);
-        if (!is_micro(g)) RUN(nk_split_dilation);
+        if (fills_vectors(g)) RUN(nk_split_dilation);
         RUN(nk_mix_before_resizing);
         RUN(nk_fold_symmetry);
         RUN(nk_gate_weights);
         RUN(nk_fold_affine);
-        if (!is_micro(g)) RUN(nk_widen_pixels);
+        if (fills_vectors(g)) RUN(nk_widen_pixels);
         RUN(nk_use_planes);
         RUN(nk_sink_views);
         RUN(nk_fuse_comparisons);

@@ -9,7 +9,7 @@ static NkIsa best_on_host(unsigned instruction_sets, const NkCode **code) {
         return *code = &nk_code_##name, NK_ISA_##name;
 #define NK_JOIN(a, b) a##b
 #define NK_IF(condition) NK_JOIN(NK_IF_, condition)
-#define NK_ROW(name, lanes) NK_IF(NK_BUILDS_##name)(name)
+#define NK_ROW(name, ...) NK_IF(NK_BUILDS_##name)(name)
     NK_INSTRUCTION_SETS(NK_ROW)
     return NK_ISA_COUNT;
 }

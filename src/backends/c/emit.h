@@ -55,6 +55,8 @@ const char *nk_c_identifier(NkContext *context, const char *text);
 void nk_print_run_signature(const NkEmitter *e, NkText *text);
 void nk_emit_header(NkEmitter *e);
 void nk_emit_kernels(NkEmitter *e);
+void nk_print_variants(const NkEmitter *e, NkText *text, NkIsa isa);
+bool nk_builds_compactly(const NkEmitter *e, int kernel);
 void nk_emit_tables(NkEmitter *e, NkText *text);
 void nk_emit_entry_points(NkEmitter *e, NkText *text);
 void nk_emit_thread_pool(NkEmitter *e);

@@ -54,6 +54,16 @@ static unsigned byte_kinds_of(const NkInstruction *instruction, const NkPlan *pl
     return 1u << kind | combines << NK_KIND_COMBINED;
 }
 
+static void include_kernels(NkEmitter *e, const bool *used, bool compact, NkText *entries) {
+    for (int kernel = 0; kernel < NK_KERNEL_COUNT; kernel++) {
+        if (!used[kernel] || nk_builds_compactly(e, kernel) != compact) continue;
+        if (compact) nk_include_source(e, "kernels/compact.h");
+        nk_include_source(e, nk_format(e->context, "kernels/%s.h", nk_kernel_name(kernel)));
+        nk_print(entries, "[NK_KERNEL_%s] = nk_run_%s, ", nk_kernel_name(kernel),
+                 nk_kernel_name(kernel));
+    }
+}
+
 static void emit_shared_kernels(NkEmitter *e) {
     NkText *text = nk_new_source(e, "_kernels.h"), entries = nk_text(e->context);
     bool used[NK_KERNEL_COUNT] = {0};
@@ -73,15 +83,11 @@ static void emit_shared_kernels(NkEmitter *e) {
         nk_include_source(
             e, nk_format(e->context, "kernels/cores/%s.h", cores[e->executable->target->core]));
     }
-    for (int kernel = 0; kernel < NK_KERNEL_COUNT; kernel++) {
-        if (!used[kernel]) continue;
-        nk_include_source(e, nk_format(e->context, "kernels/%s.h", nk_kernel_name(kernel)));
-        nk_print(&entries, "[NK_KERNEL_%s] = nk_run_%s, ", nk_kernel_name(kernel),
-                 nk_kernel_name(kernel));
-    }
+    include_kernels(e, used, false, &entries);
     if (e->expressions.count) nk_include_source(e, "kernels/functions.h");
     for (int i = 0; i < e->expressions.count; i++)
         print_expression(e, text, i + 1, e->expressions.items[i]);
+    include_kernels(e, used, true, &entries);
     nk_print(text, "\nstatic const NkEvaluate nk_expressions[] = {NULL");
     for (int i = 0; i < e->expressions.count; i++) nk_print(text, ", nk_expression%d", i + 1);
     nk_print(text, "};\n#define NK_MODEL_CODE {{%s}, nk_expressions}\n",
@@ -116,7 +122,10 @@ static void emit_code(NkEmitter *e, NkIsa isa) {
     NkText *text = nk_new_source(e, nk_format(e->context, "_%s.c", name));
     nk_code(e, text, "#include \"$_runtime.h\"\n\n");
     if (!target->core) nk_print(text, "#if NK_BUILDS_%s\n", name);
-    if (!is_freestanding(e)) nk_include_source(e, nk_format(e->context, "kernels/simd/%s.h", name));
+    if (!is_freestanding(e)) {
+        nk_print_variants(e, text, isa);
+        nk_include_source(e, nk_format(e->context, "kernels/simd/%s.h", name));
+    }
     nk_code(e, text, "\n#include \"$_kernels.h\"\n\nconst NkCode $_code_%s = NK_MODEL_CODE;\n",
             name);
     if (target->core) return;

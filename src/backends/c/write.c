@@ -103,12 +103,16 @@ static NkOutput *open_file(Writer *w, const char *name) {
 
 static void print_incbin(const NkEmitter *e, NkText *text) {
     nk_code(e, text,
-            "#ifdef __APPLE__\n#define NK_SECTION \".const_data\"\n#define NK_SYMBOL "
-            "\"_$_weights\"\n#else\n"
-            "#define NK_SECTION \".section %s\"\n#define NK_SYMBOL \"$_weights\"\n#endif\n"
+            "#ifdef __APPLE__\n#define NK_SYMBOL \"_$_weights\"\n#else\n"
+            "#define NK_SYMBOL \"$_weights\"\n#endif\n\n"
+            "#if defined(__APPLE__)\n#define NK_SECTION \".const_data\"\n"
+            "#elif defined(_WIN32)\n#define NK_SECTION \".section .rdata,\\\"dr\\\"\"\n"
+            "#elif defined(__wasm__)\n#define NK_SECTION \".section .rodata.$,\\\"\\\",%c\\n.size \" NK_SYMBOL \", %td\"\n"
+            "#else\n#define NK_SECTION \".section %s\"\n#endif\n"
             "\nextern const char $_weights[];\n"
             "__asm__(NK_SECTION \"\\n.globl \" NK_SYMBOL \"\\n.balign 64\\n\" NK_SYMBOL \":\\n\"\n"
             "        \".incbin \\\"\" __FILE__ \".bin\\\", %d\\n.byte 0\\n.text\\n\");\n",
+            '@', e->executable->weight_bytes + 1,
             e->section ? nk_format(e->context, "%s,\\\"a\\\"", e->section) : ".rodata",
             NK_WEIGHTS_HEADER);
 }

@@ -50,7 +50,7 @@ NK_INLINE void vf_store_f16(uint16_t *p, vf a) {
 
 NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
     __m256i pairs = _mm256_loadu_si256((const void *)p);
-    return _mm256_castsi256_ps(half ? _mm256_and_si256(pairs, _mm256_set1_epi32(-65536))
+    return _mm256_castsi256_ps(half ? _mm256_blend_epi16(_mm256_setzero_si256(), pairs, 0xAA)
                                     : _mm256_slli_epi32(pairs, 16));
 }
 

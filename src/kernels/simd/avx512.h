@@ -18,6 +18,7 @@
 
 #define NK_LANES 16
 #define NK_REGISTERS 32
+#define NK_BF16_REGISTERS 4
 
 typedef __m512 vf;
 typedef __mmask16 vmask;
@@ -48,7 +49,7 @@ NK_INLINE void vf_store_f16(uint16_t *p, vf a) {
 
 NK_INLINE vf vf_load_bf16(const uint16_t *p, const int half) {
     __m512i pairs = _mm512_loadu_si512((const void *)p);
-    return _mm512_castsi512_ps(half ? _mm512_and_si512(pairs, _mm512_set1_epi32(-65536))
+    return _mm512_castsi512_ps(half ? _mm512_maskz_mov_epi16(0xAAAAAAAA, pairs)
                                     : _mm512_slli_epi32(pairs, 16));
 }
 
@@ -80,8 +81,7 @@ NK_INLINE vf vf_scale(vf a, vf n) { return _mm512_scalef_ps(a, n); }
 NK_INLINE vf vf_exponent(vf a) { return _mm512_getexp_ps(a); }
 
 /* Only some CPUs have these. As assembly they need no second build of every kernel. */
-#define NK_HAS_PAIRS 1
-NK_INLINE bool nk_cpu_has_pairs(void) { return __builtin_cpu_supports("avx512bf16"); }
+#define NK_HAS_PAIRS() __builtin_cpu_supports("avx512bf16")
 
 NK_INLINE vf vf_dot_pairs(vf a, vf b, vf c) {
     __asm__("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));

@@ -110,6 +110,10 @@ NK_INLINE vi vi_dot(vi sum, vi a, vi b, const bool extended) {
     return (void)extended, (vi)total;
 }
 
+/* A set with no such instruction may define NK_DOT_PARTS, and so give tiles a quicker way. Each
+ * part of the quads loads as a `vq`, by vq_weights or vq_repeat, and vq_dot adds the products of
+ * two. NK_DOT_REGISTERS says how many registers that takes beside the sums. */
+
 /* A byte for each lane. */
 NK_INLINE vi vi_widen(const uint8_t *p) { return *p; }
 

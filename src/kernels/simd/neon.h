@@ -3,9 +3,11 @@
 #define NK_SIMD_H
 
 #include "kernels/cpu.h"
+#include "kernels/narrow.h"
 #include "kernels/simd/neon_common.h"
 
 #define NK_REGISTERS 32
+#define NK_BF16_REGISTERS 5
 
 NK_INLINE vf vf_load_f16(const uint16_t *p) {
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
@@ -18,6 +20,7 @@ NK_INLINE void vf_store_f16(uint16_t *p, vf a) {
 NK_INLINE vf vf_div(vf a, vf b) { return vdivq_f32(a, b); }
 NK_INLINE vf vf_fma(vf a, vf b, vf c) { return vfmaq_f32(c, a, b); }
 NK_INLINE vf vf_sqrt(vf a) { return vsqrtq_f32(a); }
+NK_INLINE vmask vf_less(vf a, vf b) { return vcltq_f32(a, b); }
 NK_INLINE vf vf_round(vf a) { return vrndnq_f32(a); }
 NK_INLINE vf vf_floor(vf a) { return vrndmq_f32(a); }
 
@@ -41,21 +44,69 @@ NK_INLINE vi vi_from_float(vf a) { return vcvtnq_s32_f32(a); }
 #define NK_HAS_MATRICES() NK_HWCAP(AT_HWCAP2, 13)
 #endif
 
+#ifdef __ARM_FEATURE_BF16_VECTOR_ARITHMETIC
+#define NK_HAS_PAIRS() true
+#elif defined(NK_HWCAP)
+#define NK_HAS_PAIRS() NK_HWCAP(AT_HWCAP2, 14)
+#endif
+#ifdef __ARM_FEATURE_FP16_FML
+#define NK_HAS_HALVES() true
+#elif defined(NK_HWCAP)
+#define NK_HAS_HALVES() NK_HWCAP(AT_HWCAP, 23)
+#endif
+
 /* Assemblers only know an extension that the whole file is built for, so these are numbers. */
-#define NK_ENCODE(opcode)                                                                          \
+#define NK_ENCODE_TWO(opcode)                                                                      \
     ".irp "                                                                                        \
     "n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"    \
-    ".set .Lnk_v\\n, \\n\n.endr\n.inst " #opcode " | .Lnk_%0 | (.Lnk_%1 << 5) | (.Lnk_%2 << 16)"
+    ".set .Lnk_v\\n, \\n\n.endr\n.inst " #opcode " | .Lnk_%0 | (.Lnk_%1 << 5)"
+#define NK_ENCODE(opcode) NK_ENCODE_TWO(opcode) " | (.Lnk_%2 << 16)"
+
+#ifdef NK_HAS_PAIRS
+NK_INLINE vf vf_dot_pairs(vf a, vf b, vf c) {
+    __asm__(NK_ENCODE(0x6E40FC00) : "+w"(c) : "w"(a), "w"(b)); // bfdot
+    return c;
+}
+
+NK_INLINE void vf_store_bf16(uint16_t *p, vf a) {
+    uint16x4_t halves;
+    __asm__(NK_ENCODE_TWO(0x0EA16800) : "=w"(halves) : "w"(a)); // bfcvtn
+    vst1_u16(p, halves);
+}
+#endif
+
+#ifdef NK_HAS_HALVES
+/* Four float16, or eight. */
+NK_INLINE vi vi_halves(const uint16_t *p, const bool eight) {
+    return (vi)(eight ? vld1q_u16(p) : vcombine_u16(vld1_u16(p), vdup_n_u16(0)));
+}
+
+/* Adds one of `two` float16 times the lower or upper four of `b`: fmlal or fmlal2. */
+NK_INLINE vf vf_fma_halves(float two, const int half, vi b, const bool upper, vf c) {
+    if (!upper && !half) __asm__(NK_ENCODE(0x4F800000) : "+w"(c) : "w"(b), "x"(two));
+    if (!upper && half) __asm__(NK_ENCODE(0x4F900000) : "+w"(c) : "w"(b), "x"(two));
+    if (upper && !half) __asm__(NK_ENCODE(0x6F808000) : "+w"(c) : "w"(b), "x"(two));
+    if (upper && half) __asm__(NK_ENCODE(0x6F908000) : "+w"(c) : "w"(b), "x"(two));
+    return c;
+}
+
+NK_INLINE bool vf_suits_halves(vf sizes) {
+    const float largest = vmaxvq_f32(sizes);
+    return largest == 0 || nk_suits_f16(largest);
+}
+#endif
 
 NK_INLINE vi vi_dot(vi sum, vi a, vi b, const bool extended) {
-    if (!extended) return vi_dot_by_pairs(sum, a, b);
+    if (!extended) return vq_dot(sum, vq_of(a), vq_of(b));
     __asm__(NK_ENCODE(0x4E809400) : "+w"(sum) : "w"(a), "w"(b)); // sdot
     return sum;
 }
 
-/* Adds the product of two rows of 8 bytes by two columns of 8. */
-NK_INLINE vi vi_matrix_dot(vi sums, vi rows, vi columns) {
-    __asm__(NK_ENCODE(0x4E80A400) : "+w"(sums) : "w"(rows), "w"(columns)); // smmla
+/* Adds the product of two rows of 8 bytes by two columns of 8: bfmmla or smmla. */
+#define NK_MULTIPLIES_MATRICES 1
+NK_INLINE vi vi_matrix_dot(vi sums, vi rows, vi columns, const bool reals) {
+    if (reals) __asm__(NK_ENCODE(0x6E40EC00) : "+w"(sums) : "w"(rows), "w"(columns));
+    if (!reals) __asm__(NK_ENCODE(0x4E80A400) : "+w"(sums) : "w"(rows), "w"(columns));
     return sums;
 }
 

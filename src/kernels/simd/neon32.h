@@ -19,6 +19,13 @@ NK_INLINE vf vf_fma(vf a, vf b, vf c) { return vmlaq_f32(c, a, b); }
 NK_INLINE vf vf_div(vf a, vf b) { return a / b; }
 NK_INLINE vf vf_sqrt(vf a) { return (vf){sqrtf(a[0]), sqrtf(a[1]), sqrtf(a[2]), sqrtf(a[3])}; }
 
+/* GCC's intrinsic compares a lane at a time, because NEON takes denormal numbers for zero. */
+NK_INLINE vmask vf_less(vf a, vf b) {
+    vmask less;
+    __asm__("vcgt.f32 %q0, %q1, %q2" : "=w"(less) : "w"(b), "w"(a));
+    return less;
+}
+
 /* A sum of 2^23 or more has no room for a fraction. */
 NK_INLINE vf vf_round(vf a) {
     const vf large = vf_set(0x1p23f), size = vf_sub(vf_add(vf_abs(a), large), large);
@@ -48,7 +55,7 @@ NK_INLINE vi vi_load_halves(const uint16_t *p) { return (vi)vmovl_u16(vld1_u16(p
 NK_INLINE void vi_store_halves(uint16_t *p, vi a) { vst1_u16(p, vmovn_u32((vu)a)); }
 
 NK_INLINE vi vi_dot(vi sum, vi a, vi b, const bool extended) {
-    return (void)extended, vi_dot_by_pairs(sum, a, b);
+    return (void)extended, vq_dot(sum, vq_of(a), vq_of(b));
 }
 
 /* Each load spreads 32 entries over four registers, so that their position is a rotation of the

@@ -4,6 +4,11 @@
 
 #include "kernels/inline.h"
 
+/* Before it has chosen registers, GCC moves so many loads ahead that tiles spill their sums. */
+#ifndef __clang__
+#pragma GCC optimize("no-schedule-insns")
+#endif
+
 #include <arm_neon.h>
 
 #define NK_SIMD_END
@@ -47,7 +52,6 @@ NK_INLINE vf vf_abs(vf a) { return vabsq_f32(a); }
 NK_INLINE vf vf_at_least(vf a, vf low) { return vmaxq_f32(a, low); }
 NK_INLINE vf vf_at_most(vf a, vf high) { return vminq_f32(a, high); }
 NK_INLINE vmask vf_equal(vf a, vf b) { return vceqq_f32(a, b); }
-NK_INLINE vmask vf_less(vf a, vf b) { return vcltq_f32(a, b); }
 NK_INLINE vf vf_select(vmask m, vf a, vf b) { return vbslq_f32(m, a, b); }
 
 NK_INLINE void vf_zip(vf a, vf b, vf *low, vf *high) {
@@ -80,13 +84,21 @@ NK_INLINE vi vi_round_twice(vi a, const NkTwice *by) {
 
 #define NK_SIGNED_DOTS 1
 
+/* The first two bytes of four quads, and the last two. Loads take them apart for nothing. */
+#define NK_DOT_PARTS 1
+#define NK_DOT_REGISTERS(vectors) (NK_REGISTERS > 16 ? 2 * (vectors) + 3 : (vectors) + 3)
+typedef int16x4x2_t vq;
+
+NK_INLINE vq vq_weights(const void *p, const int part) { return (void)part, vld2_s16(p); }
+NK_INLINE vq vq_repeat(const void *p, const int part) { return (void)part, vld2_dup_s16(p); }
+
 /* Two products of bytes can overflow 16 bits, so they only meet in 32. */
-NK_INLINE vi vi_dot_by_pairs(vi sum, vi a, vi b) {
-    const int16x4x2_t x = vuzp_s16(vget_low_s16((int16x8_t)a), vget_high_s16((int16x8_t)a)),
-                      y = vuzp_s16(vget_low_s16((int16x8_t)b), vget_high_s16((int16x8_t)b));
-    sum = vpadalq_s16(sum, vmull_s8((int8x8_t)x.val[0], (int8x8_t)y.val[0]));
-    return vpadalq_s16(sum, vmull_s8((int8x8_t)x.val[1], (int8x8_t)y.val[1]));
+NK_INLINE vi vq_dot(vi sum, vq a, vq b) {
+    sum = vpadalq_s16(sum, vmull_s8((int8x8_t)a.val[0], (int8x8_t)b.val[0]));
+    return vpadalq_s16(sum, vmull_s8((int8x8_t)a.val[1], (int8x8_t)b.val[1]));
 }
+
+NK_INLINE vq vq_of(vi quads) { return (vq){{vmovn_s32(quads), vshrn_n_s32(quads, 16)}}; }
 
 NK_INLINE vi vi_widen(const uint8_t *p) {
     uint32_t bytes;

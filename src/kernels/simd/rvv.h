@@ -15,6 +15,8 @@
 
 #define NK_LANES 8
 #define NK_REGISTERS 16
+/* An address has no index, but may have a constant offset. */
+#define NK_STEPS_AT_ONCE 4
 
 #include "kernels/simd/operators.h"
 
@@ -121,6 +123,19 @@ NK_INLINE vi vi_dot(vi sum, vi a, vi b, const bool extended) {
     for (int i = 0; i < 4; i++) total += ((vu)a >> 8 * i & 255) * (vu)vi_signed_byte(b, i);
     return (void)extended, (vi)total;
 }
+
+/* A part is one byte of each quad, and an input multiplies straight from its scalar register. */
+#define NK_DOT_PARTS 4
+#define NK_DOT_REGISTERS(vectors) (2 * (vectors) + 1)
+typedef vi vq;
+
+NK_INLINE vq vq_weights(const void *p, const int part) {
+    return vi_signed_byte((vi)vf_load(p), part);
+}
+NK_INLINE vq vq_repeat(const void *p, const int part) {
+    return (vi){0} + ((const uint8_t *)p)[part];
+}
+NK_INLINE vi vq_dot(vi sum, vq a, vq b) { return (vi)((vu)sum + (vu)(a * b)); }
 
 NK_INLINE vi vi_widen(const uint8_t *p) {
     return __builtin_convertvector(*(const NkLaneBytes *)p, vi);

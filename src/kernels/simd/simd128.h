@@ -10,8 +10,8 @@
 #define NK_SIMD_END _Pragma("clang attribute pop")
 
 #define NK_LANES 4
-/* The fewest that an engine has to keep them in, which is on x86-64. */
-#define NK_REGISTERS 16
+/* What V8 on x86-64 can hold without spilling. */
+#define NK_REGISTERS 12
 
 #include "kernels/simd/operators.h"
 
@@ -78,10 +78,27 @@ NK_INLINE vi vi_round_twice(vi a, const NkTwice *by) {
 }
 
 #define NK_SIGNED_DOTS 0
+
+/* A part is the even bytes or the odd ones, in 16 bits. */
+#define NK_DOT_PARTS 2
+#define NK_DOT_REGISTERS(vectors) (2 * (vectors))
+typedef vi vq;
+
+NK_INLINE vq vq_signed(vi a, const int part) {
+    return wasm_i16x8_shr(part ? a : wasm_i16x8_shl(a, 8), 8);
+}
+NK_INLINE vq vq_unsigned(vi a, const int part) {
+    return part ? wasm_u16x8_shr(a, 8) : a & 0x00FF00FF;
+}
+NK_INLINE vq vq_weights(const void *p, const int part) { return vq_signed(vi_load(p), part); }
+NK_INLINE vq vq_repeat(const void *p, const int part) {
+    return vq_unsigned(wasm_v128_load32_splat(p), part);
+}
+NK_INLINE vi vq_dot(vi sum, vq a, vq b) { return wasm_i32x4_add(sum, wasm_i32x4_dot_i16x8(a, b)); }
+
 NK_INLINE vi vi_dot(vi sum, vi a, vi b, const bool extended) {
-    const vi even = wasm_i32x4_dot_i16x8(a & 0x00FF00FF, wasm_i16x8_shr(wasm_i16x8_shl(b, 8), 8)),
-             odd = wasm_i32x4_dot_i16x8(wasm_u16x8_shr(a, 8), wasm_i16x8_shr(b, 8));
-    return (void)extended, (vi)((vu)sum + (vu)even + (vu)odd);
+    sum = vq_dot(sum, vq_unsigned(a, 0), vq_signed(b, 0));
+    return (void)extended, vq_dot(sum, vq_unsigned(a, 1), vq_signed(b, 1));
 }
 
 NK_INLINE vi vi_widen(const uint8_t *p) {

@@ -3,7 +3,7 @@
 #ifndef NK_SIMD_SOFT_HALVES_H
 #define NK_SIMD_SOFT_HALVES_H
 
-#define NK_SOFT_HALVES 1
+#define NK_F16_REGISTERS 6
 
 NK_INLINE vi vi_select(vi mask, vi a, vi b) { return (mask & a) | (~mask & b); }
 
