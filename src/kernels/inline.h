@@ -55,13 +55,6 @@
 #define NK_UNROLL
 #endif
 
-/* For a loop whose count is a constant only sometimes. */
-#if defined(__GNUC__) && !defined(__clang__)
-#define NK_UNROLL_KNOWN _Pragma("GCC unroll 9")
-#else
-#define NK_UNROLL_KNOWN
-#endif
-
 /* How many bytes ahead to fetch in a stream that work interrupts. */
 enum { NK_AHEAD = 2048 };
 /* A tensor with this many floats is likely to come from beyond a core's own cache. */

@@ -14,16 +14,57 @@ typedef struct NkMicroConv {
     uint8_t *padding, *bytes;
     ptrdiff_t inputs, outputs;  /* in a group */
     ptrdiff_t top, left, group; /* of the first patch in hand */
-    bool joins;                 /* a row of a window is one run of the input */
+    ptrdiff_t run,
+        rightmost; /* a window's row in bytes, and where the last inside the image starts */
+    const uint8_t *first_row; /* of the windows, if those are inside and their rows are runs */
+    const uint8_t *last_row;  /* of a ring */
+    bool joins;               /* a row of a window is one run of the input */
 } NkMicroConv;
 
-NK_SHARED void nk_gather_run(uint8_t *to, const uint8_t *from, ptrdiff_t count, ptrdiff_t stride) {
-    if (NK_LOADS_UNALIGNED && stride == 1 && count >= 4) {
-        for (ptrdiff_t i = 0; i < count - 4; i += 4) memcpy(to + i, from + i, 4);
-        memcpy(to + count - 4, from + count - 4, 4);
-        return;
+NK_INLINE void nk_gather_runs(uint8_t *to, ptrdiff_t apart, const uint8_t *const *from,
+                              ptrdiff_t count, const int pixels) {
+    const bool words = NK_LOADS_UNALIGNED && count >= 4;
+    for (ptrdiff_t at = 0; at < count; at += words ? 4 : 1) {
+        const ptrdiff_t last = nk_min(at, count - 4);
+        NK_UNROLL
+        for (int i = 0; i < pixels; i++)
+            if (words)
+                memcpy(to + i * apart + last, from[i] + last, 4);
+            else
+                to[i * apart + at] = from[i][at];
     }
-    for (ptrdiff_t i = 0; i < count; i++) to[i] = from[i * stride];
+}
+
+NK_SHARED void nk_gather_run(uint8_t *to, const uint8_t *from, ptrdiff_t count, ptrdiff_t stride) {
+    if (stride == 1)
+        nk_gather_runs(to, 0, &from, count, 1);
+    else
+        for (ptrdiff_t i = 0; i < count; i++) to[i] = from[i * stride];
+}
+
+NK_INLINE void nk_stage_gathered(const NkMicroConv *m, const int pixels) {
+    const ptrdiff_t bytes = nk_whole_quads(m->product.depth);
+    const uint8_t *from[NK_MICRO_PIXELS];
+    NK_UNROLL
+    for (int i = 0; i < pixels; i++) from[i] = m->bytes + i * bytes;
+    nk_stage_runs(&m->product, 0, from, bytes, pixels);
+}
+
+/* Most blocks lie inside the image, where each row of a window is one run. */
+NK_INLINE void nk_stage_inside(const NkMicroConv *m, const int pixels) {
+    const NkMicroProduct p = m->product;
+    const ptrdiff_t run = m->run, step = m->window->stride[1] * m->inputs,
+                    left = m->left * m->inputs;
+    const uint8_t *row = m->first_row;
+    for (ptrdiff_t at = 0; at < p.depth; at += run) {
+        const uint8_t *from[] = {row + left, row + left + (pixels > 1) * step,
+                                 row + left + (pixels - 1) * step};
+        if (NK_MICRO_HAS(p.form, GATHERS))
+            nk_gather_runs(m->bytes + at, nk_whole_quads(p.depth), from, run, pixels);
+        else
+            nk_stage_runs(&p, at, from, run, pixels);
+        row = row == m->last_row ? m->in->data : row + m->in->row;
+    }
 }
 
 NK_INLINE void nk_stage_patches(const NkMicroConv *m, const int pixels) {
@@ -32,14 +73,12 @@ NK_INLINE void nk_stage_patches(const NkMicroConv *m, const int pixels) {
     const bool gathers = NK_MICRO_HAS(m->product.form, GATHERS);
     const ptrdiff_t stride = window->stride[1], depth = m->product.depth,
                     bytes = nk_whole_quads(depth);
-    const bool inside =
-        m->left >= 0 && m->left + (pixels - 1) * stride + nk_reach(window, 1) <= in->width;
+    const bool inside = m->left >= 0 && m->left + (pixels - 1) * stride <= m->rightmost;
     const uint8_t *from[NK_MICRO_PIXELS];
     for (ptrdiff_t y = m->top, at = 0; at < depth; y += window->dilation[0]) {
         const uint8_t *row =
             (size_t)y < (size_t)in->height ? nk_byte_row(in, y) + m->group * m->inputs : NULL;
-        const ptrdiff_t end = at + window->size[1] * m->inputs,
-                        run = row && inside && m->joins ? end - at : m->inputs;
+        const ptrdiff_t end = at + m->run, run = row && inside && m->joins ? end - at : m->inputs;
         for (ptrdiff_t x = m->left; at < end; at += run, x += window->dilation[1]) {
             NK_UNROLL
             for (int i = 0; i < pixels; i++) {
@@ -52,10 +91,6 @@ NK_INLINE void nk_stage_patches(const NkMicroConv *m, const int pixels) {
             if (!gathers) nk_stage_runs(&m->product, at, from, run, pixels);
         }
     }
-    if (!gathers) return;
-    NK_UNROLL
-    for (int i = 0; i < pixels; i++) from[i] = m->bytes + i * bytes;
-    nk_stage_runs(&m->product, 0, from, bytes, pixels);
 }
 
 /* Adds the steps of the depth from `done` on, and takes off the share of the weights' zeros. */
@@ -78,7 +113,11 @@ NK_SHARED void nk_complete_sums(const NkMicroConv *m, const int8_t *weights, NkS
 }
 
 #define NK_ROW(pixels)                                                                             \
-    NK_SHARED void nk_micro_stage##pixels(const NkMicroConv *m) { nk_stage_patches(m, pixels); }   \
+    NK_SHARED void nk_micro_border##pixels(const NkMicroConv *m) { nk_stage_patches(m, pixels); }  \
+    NK_SHARED void nk_micro_inside##pixels(const NkMicroConv *m) { nk_stage_inside(m, pixels); }   \
+    NK_SHARED void nk_micro_gathered##pixels(const NkMicroConv *m) {                               \
+        nk_stage_gathered(m, pixels);                                                              \
+    }                                                                                              \
     NK_SHARED ptrdiff_t nk_micro_tile##pixels(const NkMicroProduct *p, const int8_t *weights,      \
                                               ptrdiff_t channels) {                                \
         return nk_multiply_staged(p, weights, channels, pixels);                                   \
@@ -89,17 +128,20 @@ NK_MICRO_HEIGHTS(NK_ROW)
 NK_INLINE void nk_micro_block(NkMicroConv *m, uint8_t *out, int pixels) {
     const NkMicroProduct *p = &m->product;
     const ptrdiff_t row = NK_MICRO_HAS(p->form, PAIRS) ? nk_whole_quads(p->depth) : p->depth;
-    (pixels == 3 ? nk_micro_stage3 : pixels == 2 ? nk_micro_stage2 : nk_micro_stage1)(m);
+    if (NK_MICRO_HAS(-1, UNROLLED) && m->first_row && m->left >= 0 &&
+        m->left + (pixels - 1) * m->window->stride[1] <= m->rightmost)
+        NK_BY_HEIGHT(nk_micro_inside, pixels)(m);
+    else
+        NK_BY_HEIGHT(nk_micro_border, pixels)(m);
+    if (NK_MICRO_HAS(p->form, GATHERS)) NK_BY_HEIGHT(nk_micro_gathered, pixels)(m);
     for (ptrdiff_t c = m->group * m->outputs, end = c + m->outputs; c < end;
          c += NK_MICRO_CHANNELS) {
         const NkSpan channels = {c, nk_min(c + NK_MICRO_CHANNELS, end)};
         const int8_t *weights = m->sink.weights + c * row;
-        const ptrdiff_t done = (pixels == 3   ? nk_micro_tile3
-                                : pixels == 2 ? nk_micro_tile2
-                                              : nk_micro_tile1)(p, weights, nk_length(channels));
+        const ptrdiff_t done = NK_BY_HEIGHT(nk_micro_tile, pixels)(p, weights, nk_length(channels));
         if (done < p->depth || NK_MICRO_HAS(p->form, WEIGHT_ZEROS))
             nk_complete_sums(m, weights, channels, done, pixels);
-        nk_micro_drain(pixels)(&m->sink, p->sums, out, c, channels.end);
+        nk_micro_drain(&m->sink, p->sums, out, channels, pixels);
     }
 }
 
@@ -121,11 +163,17 @@ static void nk_micro_conv_band(const NkCall *call, const NkBand *band) {
     m.bytes = m.padding + call->layer->plan.factor;
     m.joins = window->dilation[1] == 1 && band->in.pixel == m.inputs &&
               (m.inputs == 1 || band->in.channel == 1);
+    m.run = window->size[1] * m.inputs, m.rightmost = band->in.width - nk_reach(window, 1);
+    m.last_row = band->in.ring ? nk_byte_row(&band->in, band->in.ring - 1) : NULL;
     if (call->layer->plan.factor) nk_fill_padding(call, m.padding, m.inputs);
     for (ptrdiff_t y = band->rows.begin; y < band->rows.end; y++) {
         uint8_t *out = nk_element(call, 0) == NK_I32 ? (uint8_t *)nk_image_row(&band->out, y)
                                                      : nk_byte_row(&band->out, y);
         m.top = top + y * window->stride[0];
+        const bool inside = m.top >= 0 && m.top + window->size[0] <= band->in.height;
+        m.first_row = inside && m.joins && window->groups == 1 && window->dilation[0] == 1
+                          ? nk_byte_row(&band->in, m.top)
+                          : NULL;
         for (ptrdiff_t x = 0, pixels; x < band->out.width; x += pixels) {
             pixels = nk_micro_pixels(band->out.width - x), m.left = left + x * window->stride[1];
             for (m.group = 0; m.group < window->groups; m.group++)
@@ -139,25 +187,35 @@ NK_SHARED void nk_micro_dots(const NkMicroProduct *p, const int8_t *weights, ptr
     nk_multiply_direct(p, weights, channels);
 }
 
-static void nk_micro_dense_band(const NkCall *call, const NkBand *band) {
-    const NkMicroProduct p = nk_micro_product(call, band->scratch, band->in.data);
-    const ptrdiff_t outputs = band->out.channels,
-                    step = call->layer->plan.block[0] / (ptrdiff_t)sizeof(int32_t);
+static void nk_finish_dense(const NkCall *call, const NkBand *band) {
+    nk_micro_finish(call, band, 0);
+}
+
+/* It makes no band of its own, since the smallest models have the least stack to spare. */
+NK_SHARED void nk_micro_dense(const NkCall *call, const NkWorker *worker) {
+    const ptrdiff_t outputs = call->axes[0][NK_CHANNELS].size;
+    const NkBand *band = worker->band;
+    const NkSpan images = nk_share(worker, band ? 1 : call->axes[0][NK_BATCH_AXIS].size, 1);
     NkMicroSink sink;
     nk_open_sink(&sink, call);
-    for (ptrdiff_t c = 0; c < outputs; c += step) {
-        nk_micro_dots(&p, sink.weights + c * p.depth, nk_min(step, outputs - c));
-        nk_micro_drain1(&sink, p.sums, band->out.data, c, nk_min(c + step, outputs));
+    for (ptrdiff_t i = images.begin; i < images.end; i++) {
+        const NkMicroProduct p =
+            nk_micro_product(call, worker->scratch, band ? band->in.data : nk_at(call, 1, 1, i));
+        uint8_t *out = band ? band->out.data : nk_at(call, 0, 1, i);
+        for (ptrdiff_t c = 0; c < outputs; c += NK_MICRO_CHANNELS) {
+            const NkSpan channels = {c, nk_min(c + NK_MICRO_CHANNELS, outputs)};
+            nk_micro_dots(&p, sink.weights + c * p.depth, nk_length(channels));
+            nk_micro_drain(&sink, p.sums, out, channels, 1);
+        }
     }
-    if (NK_MICRO_HAS(p.form, FINISHES)) nk_micro_finish(call, band, 0);
 }
 
 static NkOutcome nk_run_micro_conv(const NkCall *call, const NkWorker *worker) {
     const int32_t form = call->layer->plan.form;
-    return nk_for_bands(call, worker, 1, 0,
-                        NK_MICRO_HAS(form, STAGED) ? nk_micro_conv_band
-                        : NK_MICRO_HAS(-1, DIRECT) ? nk_micro_dense_band
-                                                   : NULL);
+    if (NK_MICRO_HAS(form, STAGED)) return nk_for_micro_bands(call, worker, nk_micro_conv_band);
+    if (NK_MICRO_HAS(form, DIRECT)) nk_micro_dense(call, worker);
+    return NK_MICRO_HAS(form, FINISHES) ? nk_for_micro_bands(call, worker, nk_finish_dense)
+                                        : NK_DONE;
 }
 
 #endif

@@ -42,7 +42,8 @@ NK_INLINE void nk_filter_span(int32_t *sums, const NkMicroWindow *given, ptrdiff
 NK_SHARED void nk_filter_pixel(int32_t *sums, const NkMicroWindow *w, ptrdiff_t offset,
                                ptrdiff_t first, ptrdiff_t end) {
     const NkSpan channels = {first, end};
-    if (NK_MICRO_HAS(w->form, WIDE) && NK_MICRO_HAS(w->form, UNSIGNED) && w->count == 9) {
+    if (NK_MICRO_HAS(-1, UNROLLED) && NK_MICRO_HAS(w->form, WIDE) &&
+        NK_MICRO_HAS(w->form, UNSIGNED) && w->count == 9) {
         nk_filter_span(sums, w, offset, channels, 9, true, false);
         return;
     }
@@ -91,7 +92,7 @@ NK_INLINE void nk_filter_block(NkMicroFilter *f, const NkAim *aims, int pixels, 
             for (ptrdiff_t rest = whole; rest < end; rest++)
                 row[rest - c] = nk_filter_one(f, aims[i].offset, rest);
         }
-        nk_micro_drain(pixels)(&f->sink, sums, out, c, end);
+        nk_micro_drain(&f->sink, sums, out, (NkSpan){c, end}, pixels);
     }
 }
 
@@ -141,7 +142,7 @@ static void nk_micro_depthwise_band(const NkCall *call, const NkBand *band) {
 }
 
 static NkOutcome nk_run_micro_depthwise(const NkCall *call, const NkWorker *worker) {
-    return nk_for_bands(call, worker, 1, 0, nk_micro_depthwise_band);
+    return nk_for_micro_bands(call, worker, nk_micro_depthwise_band);
 }
 
 #endif

@@ -1,8 +1,9 @@
 /* What the select, pack and run steps of the microcontrollers' byte kernels must agree on. These
  * kernels use integers alone, and little stack.
  *
- * Packed: a bias for each output; a multiplier and then a shift, for each or for all; any zeros of
- * the weights; and the weights. A layer that is not packed reads the same from its operands. */
+ * Packed: a bias for each output; a multiplier and then an int8 shift, for each or for all; any
+ * zeros of the weights; and the weights. A layer that is not packed reads the same from its
+ * operands. */
 #ifndef NK_KERNELS_MICRO_SHAPE_H
 #define NK_KERNELS_MICRO_SHAPE_H
 
@@ -19,14 +20,19 @@ enum {
     NK_MICRO_DIRECT = 1 << 3,  /* one pixel is the only patch, and is read in place */
     NK_MICRO_STAGED = 1 << 4,  /* patches go to scratch, as the core multiplies them */
     NK_MICRO_GATHERS = 1 << 5, /* by way of bytes, since their runs are not whole quads */
-    NK_MICRO_UNIFORM = 1 << 6, /* all outputs share a multiplier */
+    NK_MICRO_UNIFORM = 1 << 6, /* a direct layer's outputs share a multiplier */
     NK_MICRO_WEIGHT_ZEROS = 1 << 7,
     NK_MICRO_SIGNED = 1 << 8, /* the input is int8 */
     NK_MICRO_UNSIGNED = 1 << 9,
     NK_MICRO_RECTIFIED = 1 << 10, /* fixed scaling to all the levels of uint8, with a zero of 0 */
     NK_MICRO_SATURATED = 1 << 11, /* the same with any zero, and either type */
     NK_MICRO_AS_FLOAT = 1 << 12,  /* something is scaled as float32 would be */
-    NK_MICRO_FINISHES = 1 << 13   /* with a table or a combination */
+    NK_MICRO_IN_PLACE = 1 << 13,  /* it is not packed */
+    NK_MICRO_UNROLLED = 1 << 14,  /* speed matters more than size */
+    NK_MICRO_SINGLES = 1 << 15,   /* it may have blocks of one pixel, */
+    NK_MICRO_DOUBLES = 1 << 16,   /* of two, */
+    NK_MICRO_TRIPLES = 1 << 17,   /* and of three */
+    NK_MICRO_FINISHES = 1 << 18   /* with a table or a combination */
 };
 
 #ifndef NK_MICRO_FORMS
@@ -52,7 +58,9 @@ typedef struct NkMicroPlaces {
 } NkMicroPlaces;
 
 NK_INLINE NkMicroPlaces nk_micro_places(int32_t form, ptrdiff_t outputs) {
-    const ptrdiff_t scales = form & NK_MICRO_UNIFORM ? 1 : outputs, zeros = outputs + 2 * scales;
+    const ptrdiff_t scales = form & NK_MICRO_UNIFORM ? 1 : outputs,
+                    zeros = outputs + scales +
+                            (NK_MICRO_HAS(form, IN_PLACE) ? scales : (scales + 3) >> 2);
     return (NkMicroPlaces){outputs + scales, zeros,
                            zeros + (form & NK_MICRO_WEIGHT_ZEROS ? outputs : 0)};
 }
@@ -75,10 +83,20 @@ typedef struct NkMicroWindow {
     int zero;
 } NkMicroWindow;
 
-/* How sums become levels. A step of zero repeats the multiplier and the shift. */
+/* Nine taps are unrolled. */
+#define NK_FOR_TAPS(i, count, step)                                                                \
+    if (NK_IS_KNOWN(count) && (count) == 9) {                                                      \
+        NK_UNROLL                                                                                  \
+        for (ptrdiff_t i = 0; (i) < 9; (i)++) step;                                                \
+    } else {                                                                                       \
+        for (ptrdiff_t i = 0; (i) < (count); (i)++) step;                                          \
+    }
+
+/* How sums become levels. The steps are from one output to the next, and may be zero. */
 typedef struct NkMicroScales {
-    const int32_t *biases, *multipliers, *shifts;
-    ptrdiff_t step;
+    const int32_t *biases, *multipliers;
+    const int8_t *shifts;
+    ptrdiff_t step, shift_step;
     const NkScaling *scaling;
     int flip;
 } NkMicroScales;

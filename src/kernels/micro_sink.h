@@ -14,14 +14,15 @@ typedef struct NkMicroSink {
 
 NK_INLINE void nk_open_sink(NkMicroSink *sink, const NkCall *call) {
     const NkPlan *plan = &call->layer->plan;
-    const ptrdiff_t outputs = call->axes[2][3].size;
+    const ptrdiff_t outputs = call->axes[2][3].size, step = !NK_MICRO_HAS(plan->form, UNIFORM);
     const NkMicroPlaces places = nk_micro_places(plan->form, outputs);
     const int32_t *columns = plan->prepacked ? (const int32_t *)call->packed
                                              : (const int32_t *)call->data[NK_BYTE_COLUMNS];
     sink->scales = (NkMicroScales){columns,
                                    columns + outputs,
-                                   columns + places.shifts,
-                                   !NK_MICRO_HAS(plan->form, UNIFORM),
+                                   (const int8_t *)(columns + places.shifts),
+                                   step,
+                                   NK_MICRO_HAS(plan->form, IN_PLACE) ? 4 : step,
                                    &call->layer->attributes.bytes.scaling,
                                    nk_product_flip(call)};
     sink->zeros = columns + places.zeros, sink->form = plan->form;
@@ -40,7 +41,7 @@ NK_SHARED void nk_drain_channel(const NkMicroSink *sink, const int32_t *sums, ui
         else
             out[c] = (uint8_t)(nk_level_of(nk_scale_one(sum, s->scaling->method,
                                                         s->multipliers[c * s->step],
-                                                        s->shifts[c * s->step]),
+                                                        s->shifts[c * s->shift_step]),
                                            s->scaling) ^
                                s->flip);
     }
@@ -52,12 +53,14 @@ NK_SHARED void nk_drain_channel(const NkMicroSink *sink, const int32_t *sums, ui
 NK_INLINE ptrdiff_t nk_drain_quickly(const NkMicroScales *s, const int32_t *sums, uint8_t *out,
                                      ptrdiff_t pixel, NkSpan channels, const int pixels,
                                      const bool rectified) {
-    const ptrdiff_t step = NK_MICRO_HAS(-1, UNIFORM) ? s->step : 1;
+    const ptrdiff_t step = pixels == 1 && NK_MICRO_HAS(-1, UNIFORM) ? s->step : 1,
+                    shift_step = NK_MICRO_HAS(-1, IN_PLACE) ? s->shift_step : step;
     const int32_t *bias = s->biases + channels.begin, *end = s->biases + channels.end,
-                  *multiplier = s->multipliers + channels.begin * step,
-                  *shift = s->shifts + channels.begin * step;
+                  *multiplier = s->multipliers + channels.begin * step;
+    const int8_t *shift = s->shifts + channels.begin * shift_step;
     const int lift = rectified ? 1 : 2 * s->scaling->zero + 1, flip = rectified ? 0 : s->flip;
-    for (out += channels.begin; bias != end; multiplier += step, shift += step, sums++, out++) {
+    for (out += channels.begin; bias != end;
+         multiplier += step, shift += shift_step, sums++, out++) {
         const int32_t twice = (int32_t)((uint32_t)*multiplier << 1), right = ~*shift;
         if (NK_UNLIKELY((twice & *shift) >= 0)) break;
         const uint32_t first = (uint32_t)*bias++;
@@ -73,35 +76,43 @@ NK_INLINE ptrdiff_t nk_drain_quickly(const NkMicroScales *s, const int32_t *sums
 }
 #endif
 
-/* `out` is the first pixel's first channel. */
-NK_INLINE void nk_drain_block(const NkMicroSink *sink, const int32_t *sums, uint8_t *out,
-                              NkSpan channels, const int pixels) {
-    while (channels.begin < channels.end) {
-        ptrdiff_t done = 0;
-        if (NK_MICRO_HAS(sink->form, RECTIFIED))
-            done = nk_drain_quickly(&sink->scales, sums, out, sink->pixel, channels, pixels, true);
-        else if (NK_MICRO_HAS(sink->form, SATURATED))
-            done = nk_drain_quickly(&sink->scales, sums, out, sink->pixel, channels, pixels, false);
-        if (done == nk_length(channels)) return;
-        nk_drain_channel(sink, sums + done, out, channels.begin + done, pixels);
-        channels.begin += done + 1, sums += done + 1;
-    }
+/* `out` is the first pixel's first channel. Returns the first channel that is not done. */
+NK_INLINE ptrdiff_t nk_drain_block(const NkMicroSink *sink, const int32_t *sums, uint8_t *out,
+                                   NkSpan channels, const int pixels) {
+    if (NK_MICRO_HAS(sink->form, RECTIFIED))
+        return channels.begin +
+               nk_drain_quickly(&sink->scales, sums, out, sink->pixel, channels, pixels, true);
+    if (NK_MICRO_HAS(sink->form, SATURATED))
+        return channels.begin +
+               nk_drain_quickly(&sink->scales, sums, out, sink->pixel, channels, pixels, false);
+    return channels.begin;
 }
-
-typedef void (*NkMicroDrain)(const NkMicroSink *sink, const int32_t *sums, uint8_t *out,
-                             ptrdiff_t first, ptrdiff_t end);
 
 #define NK_MICRO_HEIGHTS(X) X(1) X(2) X(3)
 #define NK_ROW(pixels)                                                                             \
-    NK_SHARED void nk_micro_drain##pixels(const NkMicroSink *sink, const int32_t *sums,            \
-                                          uint8_t *out, ptrdiff_t first, ptrdiff_t end) {          \
-        nk_drain_block(sink, sums, out, (NkSpan){first, end}, pixels);                             \
+    NK_SHARED ptrdiff_t nk_micro_drain##pixels(const NkMicroSink *sink, const int32_t *sums,       \
+                                               uint8_t *out, ptrdiff_t first, ptrdiff_t end) {     \
+        return nk_drain_block(sink, sums, out, (NkSpan){first, end}, pixels);                      \
     }
 NK_MICRO_HEIGHTS(NK_ROW)
 #undef NK_ROW
 
-NK_INLINE NkMicroDrain nk_micro_drain(int pixels) {
-    return pixels == 3 ? nk_micro_drain3 : pixels == 2 ? nk_micro_drain2 : nk_micro_drain1;
+#define NK_BY_HEIGHT(name, pixels)                                                                 \
+    (NK_MICRO_HAS(-1, SINGLES) && (pixels) == 1   ? name##1                                        \
+     : NK_MICRO_HAS(-1, DOUBLES) && (pixels) == 2 ? name##2                                        \
+     : NK_MICRO_HAS(-1, TRIPLES)                  ? name##3                                        \
+     : NK_MICRO_HAS(-1, DOUBLES)                  ? name##2                                        \
+                                                  : name##1)
+
+NK_INLINE void nk_micro_drain(const NkMicroSink *sink, const int32_t *sums, uint8_t *out,
+                              NkSpan channels, int pixels) {
+    for (ptrdiff_t c = channels.begin; c < channels.end; c++) {
+        c = (pixels == 1 && NK_MICRO_HAS(-1, DIRECT) ? nk_micro_drain1
+                                                     : NK_BY_HEIGHT(nk_micro_drain, pixels))(
+            sink, sums + (c - channels.begin), out, c, channels.end);
+        if (NK_UNLIKELY(c < channels.end))
+            nk_drain_channel(sink, sums + (c - channels.begin), out, c, pixels);
+    }
 }
 
 /* Four pixels go as two and two, since one alone is slow. */
@@ -128,6 +139,13 @@ NK_SHARED void nk_micro_finish(const NkCall *call, const NkBand *band, ptrdiff_t
         run.flip[1] = flip, run.flip[2] = (uint8_t)nk_sign_flip(call, NK_BYTE_OTHER);
         nk_combine_run(&run, &call->layer->attributes.bytes.combination);
     }
+}
+
+/* A stream already has its band, and is spared the stack for another. */
+NK_INLINE NkOutcome nk_for_micro_bands(const NkCall *call, const NkWorker *worker,
+                                       NkBandTask task) {
+    return worker->band ? (task(call, worker->band), NK_DONE)
+                        : nk_for_bands(call, worker, 1, 0, task);
 }
 
 /* As the input holds its zero. */

@@ -67,7 +67,7 @@ void nk_pack_micro(const NkCall *call, NkCore core, void *memory, size_t bytes) 
         }
         to[c] = (int32_t)((uint32_t)nk_byte_column(call, NK_ROW_BIAS, c) + lift * total);
         to[outputs + scale] = nk_byte_column(call, NK_ROW_MULTIPLIER, c);
-        to[places.shifts + scale] = nk_byte_column(call, NK_ROW_SHIFT, c);
+        ((int8_t *)(to + places.shifts))[scale] = (int8_t)nk_byte_column(call, NK_ROW_SHIFT, c);
         if (form & NK_MICRO_WEIGHT_ZEROS) to[places.zeros + c] = zero;
     }
 }

@@ -53,6 +53,10 @@ static bool is_uniform(const NkCall *call) {
 
 /* The block of sums comes first in scratch, and a pixel of padding at block[1]. */
 static void lay_out_scratch(NkSelection *s, ptrdiff_t pixels, ptrdiff_t middle, ptrdiff_t padding) {
+    const ptrdiff_t width = s->call->axes[0][NK_WIDTH].size;
+    if (s->dynamic || width == 1) s->plan.form |= NK_MICRO_SINGLES;
+    if (s->dynamic || (width > 1 && width % 3)) s->plan.form |= NK_MICRO_DOUBLES;
+    if (s->dynamic || width >= 3) s->plan.form |= NK_MICRO_TRIPLES;
     s->plan.block[0] = (int32_t)(pixels * NK_MICRO_CHANNELS * (ptrdiff_t)sizeof(int32_t));
     s->plan.block[1] = s->plan.block[0] + (int32_t)middle;
     s->plan.factor = nk_has_padding(s) ? (int32_t)nk_whole_quads(padding) : 0;
@@ -78,7 +82,6 @@ static ptrdiff_t plan_depthwise(NkSelection *s, bool packs) {
 }
 
 static ptrdiff_t plan_product(NkSelection *s, bool packs) {
-    enum { DENSE_STEP = 16 };
     const NkAxis *filter = s->call->axes[2];
     const ptrdiff_t depth = nk_count(filter, 3), quads = nk_whole_quads(depth),
                     pixels = block_pixels(s);
@@ -92,8 +95,8 @@ static ptrdiff_t plan_product(NkSelection *s, bool packs) {
     if (whole && !s->dynamic && groups == 1 && depth == filter[2].size &&
         nk_count(s->call->axes[0] + NK_HEIGHT, 2) == 1 && !nk_has_padding(s) &&
         !(s->plan.form & NK_MICRO_WEIGHT_ZEROS)) {
-        s->plan.form |= NK_MICRO_DIRECT;
-        s->plan.worker_scratch = s->plan.block[0] = DENSE_STEP * sizeof(int32_t);
+        s->plan.form |= NK_MICRO_DIRECT | (packs && is_uniform(s->call) ? NK_MICRO_UNIFORM : 0);
+        s->plan.worker_scratch = NK_MICRO_CHANNELS * sizeof(int32_t);
     } else {
         s->plan.form |= NK_MICRO_STAGED | (whole ? 0 : NK_MICRO_GATHERS);
         lay_out_scratch(
@@ -112,10 +115,10 @@ static ptrdiff_t plan_product(NkSelection *s, bool packs) {
 void nk_select_micro_conv(NkSelection *s) {
     const bool packs = s->constant_weights;
     s->plan.form = ends_form(s->call) | (nk_has_byte_zeros(s->call) ? NK_MICRO_WEIGHT_ZEROS : 0) |
-                   (packs && is_uniform(s->call) ? NK_MICRO_UNIFORM : 0);
+                   (packs ? 0 : NK_MICRO_IN_PLACE) | (s->target->for_size ? 0 : NK_MICRO_UNROLLED);
     const ptrdiff_t bytes =
         (nk_is_byte_depthwise(s->call) ? plan_depthwise : plan_product)(s, packs);
-    if (s->target->core == NK_CORE_HELIUM) s->plan.cost /= 4;
+    if (s->target->core == NK_CORE_HELIUM) s->plan.cost /= 2.5f;
     if (packs)
         s->packed_floats = nk_micro_places(s->plan.form, s->call->axes[2][3].size).weights +
                            nk_whole_quads(bytes) / 4;

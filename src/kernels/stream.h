@@ -8,20 +8,22 @@
 #include "kernels/band.h"
 #include "kernels/frame.h"
 
-/* Runs a whole layer, or one row of it if that is not negative. */
-NK_SHARED NkOutcome nk_run_alone(const NkLayer *layer, const NkFrame *frame, ptrdiff_t row) {
+NK_SHARED NkOutcome nk_run_alone(const NkLayer *layer, const NkFrame *frame) {
     NkCall call;
-    NkBand band;
     char *shared = nk_open_call(&call, layer, frame);
-    NkWorker worker = {0, 1, shared + layer->plan.shared_scratch, NULL};
     if (nk_has_no_work(&call)) return NK_DONE;
     if (layer->plan.shared_scratch) frame->pack(&call, (float *)shared);
-    if (row >= 0) {
-        band.in = nk_image(&call, 1, 0), band.out = nk_image(&call, 0, 0), band.image = 0;
-        band.rows = (NkSpan){row, row + 1}, band.channels = (NkSpan){0, band.out.channels};
-        band.scratch = worker.scratch, worker.band = &band;
-    }
-    return frame->code->kernels[layer->plan.kernel](&call, &worker);
+    return frame->code->kernels[layer->plan.kernel](
+        &call, &(NkWorker){0, 1, shared + layer->plan.shared_scratch, NULL});
+}
+
+NK_INLINE void nk_run_row(const NkLayer *layer, const NkFrame *frame, ptrdiff_t row) {
+    NkCall call;
+    NkBand band;
+    band.scratch = nk_open_call(&call, layer, frame);
+    band.in = nk_image(&call, 1, 0), band.out = nk_image(&call, 0, 0), band.image = 0;
+    band.rows = (NkSpan){row, row + 1}, band.channels = (NkSpan){0, band.out.channels};
+    frame->code->kernels[layer->plan.kernel](&call, &(NkWorker){0, 1, band.scratch, &band});
 }
 
 NK_SHARED void nk_run_stream(const NkLayer *first, const NkFrame *frame) {
@@ -33,7 +35,7 @@ NK_SHARED void nk_run_stream(const NkLayer *first, const NkFrame *frame) {
             const int32_t elapsed = tick - pace->start, row = elapsed / pace->period;
             if (row >= pace->rows) continue;
             unfinished = 1;
-            if (elapsed >= 0 && row * pace->period == elapsed) nk_run_alone(layer, frame, row);
+            if (elapsed >= 0 && row * pace->period == elapsed) nk_run_row(layer, frame, row);
         }
     }
 }
@@ -43,7 +45,7 @@ NK_INLINE NkOutcome nk_execute_alone(const NkLayer *layers, NkSpan *span, const 
     for (; span->begin < span->end; span->begin += 1 + layers[span->begin].plan.link.followers) {
         const NkLayer *layer = &layers[span->begin];
         const NkOutcome outcome = layer->plan.pace.period ? (nk_run_stream(layer, frame), NK_DONE)
-                                                          : nk_run_alone(layer, frame, -1);
+                                                          : nk_run_alone(layer, frame);
         if (outcome) return outcome;
     }
     return NK_DONE;

@@ -166,13 +166,17 @@ NK_INLINE void nk_add_quad(uint32_t *sums, const char **patches, const char **we
     }
 }
 
+/* The main loops take the quads that this mask leaves, four to a turn. GCC ignores a request to
+ * unroll these. */
+#define NK_RUN_QUADS (NK_MICRO_HAS(-1, UNROLLED) ? -4 : 0)
+#define NK_RUN_OF(step) (step, step, step, step)
+
 /* The inner loop takes every register, so the rest are read from memory when they are needed. */
 NK_INLINE void nk_dsp_tile(const NkMicroProduct *p, const char *weights, ptrdiff_t channels,
                            const int pixels, const bool pairs) {
-    enum { RUN = 4 };
     const ptrdiff_t quads = (pairs ? p->depth + 3 : p->depth) >> 2, step = 8 * pixels;
     const char *volatile first = p->patches, *volatile end = first + quads * step,
-                         *volatile middle = first + (quads & -RUN) * step;
+                         *volatile middle = first + (quads & NK_RUN_QUADS) * step;
     int32_t *volatile next = p->sums, *volatile last = next + channels;
     NK_FINISH_STORES();
     for (int32_t *to = next; to < last; next = to += 1 + pairs) {
@@ -180,10 +184,8 @@ NK_INLINE void nk_dsp_tile(const NkMicroProduct *p, const char *weights, ptrdiff
         const char *patches = first;
         NK_UNROLL
         for (int i = 0; i < 2 * pixels; i++) sums[i] = 0;
-        while (patches != middle) {
-            NK_UNROLL
-            for (int i = 0; i < RUN; i++) nk_add_quad(sums, &patches, &weights, pixels, pairs);
-        }
+        while (NK_RUN_QUADS && patches != middle)
+            NK_RUN_OF(nk_add_quad(sums, &patches, &weights, pixels, pairs));
         while (patches != end) nk_add_quad(sums, &patches, &weights, pixels, pairs);
         to = next;
         NK_UNROLL
@@ -205,10 +207,11 @@ NK_INLINE ptrdiff_t nk_multiply_staged(const NkMicroProduct *p, const int8_t *we
 }
 
 /* Two rows of weights, each for one output or a pair. */
-NK_INLINE void nk_add_direct(uint32_t *sums, uint32_t word, uint32_t plus, const char **rows,
+NK_INLINE void nk_add_direct(uint32_t *sums, const char **from, uint32_t plus, const char **rows,
                              const bool pairs, const bool is_signed) {
-    const uint32_t x[] = {nk_centred(word, plus, false, is_signed),
-                          nk_centred(word, plus, true, is_signed)};
+    const uint32_t word = nk_word(*from), x[] = {nk_centred(word, plus, false, is_signed),
+                                                 nk_centred(word, plus, true, is_signed)};
+    *from += 4;
     NK_UNROLL
     for (int r = 0; r < 2; r++) {
         uint32_t w[2];
@@ -227,20 +230,20 @@ NK_INLINE void nk_add_direct(uint32_t *sums, uint32_t word, uint32_t plus, const
 
 NK_INLINE void nk_direct_tile(const NkMicroProduct *p, const char *weights, ptrdiff_t channels,
                               const bool pairs, const bool is_signed) {
-    enum { RUN = 4 };
     const uint32_t plus = nk_centring(p->zero, is_signed);
     const int width = 1 + pairs;
+    const char *volatile end = (const char *)p->patches + p->depth, *volatile middle =
+                                                                        (const char *)p->patches +
+                                                                        (p->depth >> 2 &
+                                                                         NK_RUN_QUADS) *
+                                                                            4;
     for (ptrdiff_t c = 0; c < channels; c += 2 * width) {
         const char *row = weights + c * p->depth, *x = p->patches;
         const char *rows[] = {row, c + width < channels ? row + width * p->depth : row};
         uint32_t sums[4] = {0};
-        for (const char *end = x + (p->depth & -4 * RUN); x != end; x += 4 * RUN) {
-            NK_UNROLL
-            for (int i = 0; i < RUN; i++)
-                nk_add_direct(sums, nk_word(x + 4 * i), plus, rows, pairs, is_signed);
-        }
-        for (const char *end = x + p->depth % (4u * RUN); x != end; x += 4)
-            nk_add_direct(sums, nk_word(x), plus, rows, pairs, is_signed);
+        while (NK_RUN_QUADS && x != middle)
+            NK_RUN_OF(nk_add_direct(sums, &x, plus, rows, pairs, is_signed));
+        while (x != end) nk_add_direct(sums, &x, plus, rows, pairs, is_signed);
         NK_UNROLL
         for (int r = 0; r < 2; r++)
             if (pairs)
@@ -261,31 +264,33 @@ NK_INLINE void nk_multiply_direct(const NkMicroProduct *p, const int8_t *weights
 
 enum { NK_FILTER_WIDTH = 4 };
 
+NK_INLINE void nk_add_tap(uint32_t *sums, uint32_t word, const char **weights,
+                          const NkMicroWindow *w, const bool wide, const bool is_signed) {
+    const uint32_t plus = nk_centring(w->zero, is_signed);
+    uint32_t pairs[2];
+    if (wide)
+        nk_next_words(pairs, weights, 2);
+    else
+        pairs[0] = nk_word(*weights), *weights += w->channels;
+    NK_UNROLL
+    for (int odd = 0; odd < 2; odd++) {
+        const uint32_t x = wide ? nk_widened(word, odd, is_signed)
+                                : nk_centred(word, plus, odd, is_signed),
+                       by = wide ? pairs[odd] : nk_widened(*pairs, odd, true);
+        sums[odd] = nk_smlabb(x, by, sums[odd]), sums[odd + 2] = nk_smlatt(x, by, sums[odd + 2]);
+        NK_KEEP_ORDER(sums[odd + 2]);
+    }
+}
+
 NK_INLINE void nk_filter_channels(int32_t *to, const NkMicroWindow *w, ptrdiff_t offset,
                                   ptrdiff_t c, const ptrdiff_t taps, const bool wide,
                                   const bool is_signed) {
     const char *weights = (const char *)w->weights + (wide ? 2 * c * taps : c);
-    const uint32_t plus = nk_centring(w->zero, is_signed);
     const uint8_t *const *tap = w->taps;
     uint32_t sums[4] = {0};
-    NK_UNROLL_KNOWN
-    for (ptrdiff_t i = 0; i < taps; i++) {
-        const uint32_t word = nk_word(tap[i] + offset);
-        uint32_t pairs[2];
-        if (wide)
-            nk_next_words(pairs, &weights, 2);
-        else
-            pairs[0] = nk_word(weights), weights += w->channels;
-        NK_UNROLL
-        for (int odd = 0; odd < 2; odd++) {
-            const uint32_t x = wide ? nk_widened(word, odd, is_signed)
-                                    : nk_centred(word, plus, odd, is_signed),
-                           by = wide ? pairs[odd] : nk_widened(*pairs, odd, true);
-            sums[odd] = nk_smlabb(x, by, sums[odd]),
-            sums[odd + 2] = nk_smlatt(x, by, sums[odd + 2]);
-            NK_KEEP_ORDER(sums[odd + 2]);
-        }
-    }
+    NK_KEEP_ORDER(tap);
+    NK_OPAQUE(offset);
+    NK_FOR_TAPS(i, taps, nk_add_tap(sums, nk_word(tap[i] + offset), &weights, w, wide, is_signed))
     NK_UNROLL
     for (int i = 0; i < 4; i++) to[i] = (int32_t)sums[i];
 }

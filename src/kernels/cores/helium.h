@@ -118,24 +118,30 @@ NK_INLINE void nk_multiply_direct(const NkMicroProduct *p, const int8_t *weights
 
 enum { NK_FILTER_WIDTH = 8 };
 
+NK_INLINE void nk_add_tap(int32x4_t *sums, const uint8_t *at, const int16_t **weights,
+                          const bool is_signed) {
+    const int16x8_t x =
+        is_signed ? vldrbq_s16((const int8_t *)at) : vreinterpretq_s16_u16(vldrbq_u16(at));
+    int16x8_t by;
+    __asm__ volatile("vldrh.16 %q0, [%1], #16" : "=w"(by), "+r"(*weights));
+    sums[0] = vaddq_s32(sums[0], vmullbq_int_s16(x, by));
+    sums[1] = vaddq_s32(sums[1], vmulltq_int_s16(x, by));
+    __asm__ volatile("" : "+w"(sums[0]), "+w"(sums[1])); // or GCC spills what it loads early
+}
+
 NK_INLINE void nk_filter_channels(int32_t *to, const NkMicroWindow *w, ptrdiff_t offset,
                                   ptrdiff_t c, const ptrdiff_t taps, const bool wide,
                                   const bool is_signed) {
     const int16_t *weights = (const int16_t *)w->weights + c * taps;
-    int32x4x2_t sums = {{vdupq_n_s32(0), vdupq_n_s32(0)}};
+    const uint8_t *const *tap = w->taps;
+    int32x4_t sums[] = {vdupq_n_s32(0), vdupq_n_s32(0)};
     (void)wide;
-    NK_UNROLL_KNOWN
-    for (ptrdiff_t tap = 0; tap < taps; tap++) {
-        const uint8_t *at = w->taps[tap] + offset;
-        const int16x8_t x = is_signed ? vldrbq_s16((const int8_t *)at)
-                                      : vreinterpretq_s16_u16(vldrbq_u16(at)),
-                        by = vldrhq_s16(weights + NK_FILTER_WIDTH * tap);
-        sums.val[0] = vaddq_s32(sums.val[0], vmullbq_int_s16(x, by));
-        sums.val[1] = vaddq_s32(sums.val[1], vmulltq_int_s16(x, by));
-    }
+    NK_KEEP_ORDER(tap);
+    NK_OPAQUE(offset);
+    NK_FOR_TAPS(i, taps, nk_add_tap(sums, tap[i] + offset, &weights, is_signed))
     const uint32x4_t places = vidupq_n_u32(0, 8);
-    vstrwq_scatter_offset_s32(to, places, sums.val[0]);
-    vstrwq_scatter_offset_s32(to + 1, places, sums.val[1]);
+    vstrwq_scatter_offset_s32(to, places, sums[0]);
+    vstrwq_scatter_offset_s32(to + 1, places, sums[1]);
 }
 
 /* Takes the place of the scalar one in micro_sink.h. */
@@ -148,11 +154,11 @@ NK_INLINE ptrdiff_t nk_drain_quickly(const NkMicroScales *given, const int32_t *
     const int32x4_t none = vdupq_n_s32(0), low = vdupq_n_s32(-zero), high = vdupq_n_s32(255 - zero);
     const ptrdiff_t count = nk_length(channels) & ~3;
     for (ptrdiff_t c = channels.begin, end = c + count; c != end; c += 4, sums += 4) {
-        const bool uniform = NK_MICRO_HAS(-1, UNIFORM) && !s.step;
+        const bool uniform = pixels == 1 && NK_MICRO_HAS(-1, UNIFORM) && !s.step;
         const int32x4_t bias = vldrwq_s32(s.biases + c),
                         multiplier =
                             uniform ? vdupq_n_s32(*s.multipliers) : vldrwq_s32(s.multipliers + c),
-                        shift = uniform ? vdupq_n_s32(*s.shifts) : vldrwq_s32(s.shifts + c);
+                        shift = uniform ? vdupq_n_s32(*s.shifts) : vldrbq_s32(s.shifts + c);
         const int32x4_t left = vmaxq_s32(shift, none), right = vminq_s32(shift, none);
         NK_UNROLL
         for (int i = 0; i < pixels; i++) {

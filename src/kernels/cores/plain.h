@@ -5,10 +5,23 @@
 
 #include "kernels/micro_shape.h"
 
+#if defined(__thumb__) && !defined(__thumb2__)
+#define NK_IS_THUMB_1 1
+#else
+#define NK_IS_THUMB_1 0
+#endif
+
 /* x * m / 2^31 with ties upward, given the low 32 bits of 2m, where m is at least 2^30. */
 NK_INLINE int32_t nk_high_product(int32_t x, int32_t twice) {
+#if NK_IS_THUMB_1 /* which multiplies only to 32 bits */
+    const uint32_t low = (uint16_t)x, by = (uint16_t)twice, above = (uint32_t)twice >> 16;
+    const int32_t high = x >> 16, middle = high * (int32_t)by + (int32_t)(low * by >> 16);
+    const uint32_t rest = low * above + (uint16_t)middle + 0x8000;
+    return (int32_t)((uint32_t)high * above + (uint32_t)(middle >> 16) + (rest >> 16));
+#else
     const int64_t product = (int64_t)x * twice;
     return (int32_t)((uint32_t)x + (uint32_t)(product >> 32) + ((uint32_t)product >> 31));
+#endif
 }
 
 NK_INLINE uint8_t nk_saturate_byte(int32_t x) {
@@ -36,35 +49,44 @@ NK_INLINE int nk_staged_at(const NkMicroProduct *p, int pixels, int pixel, ptrdi
 }
 
 /* Thumb-1 has eight registers to compute in, and RISC-V has thirty. */
-#if defined(__thumb__) && !defined(__thumb2__)
-enum { NK_PLAIN_ROWS = 1 };
-#else
-enum { NK_PLAIN_ROWS = 4 };
-#endif
+enum { NK_PLAIN_ROWS = NK_IS_THUMB_1 ? 1 : 4 };
+
+NK_INLINE void nk_plain_step(uint32_t *sums, const void *patches, const int8_t *const *rows, int k,
+                             int flip, int zero, const int pixels, const int height,
+                             const bool direct) {
+    int weights[4];
+    NK_UNROLL
+    for (int r = 0; r < height; r++) weights[r] = (int)rows[r][k];
+    NK_UNROLL
+    for (int i = 0; i < pixels; i++) {
+        int x = direct ? (((const uint8_t *)patches)[k] ^ flip) - zero
+                       : ((const int16_t *)patches)[k * pixels + i];
+        NK_KEEP_ORDER(x);
+        NK_UNROLL
+        for (int r = 0; r < height; r++) {
+            sums[i * height + r] += (uint32_t)(x * weights[r]);
+            NK_KEEP_ORDER(sums[i * height + r]);
+        }
+    }
+}
 
 NK_INLINE void nk_plain_tile(const NkMicroProduct *p, const int8_t *weights, ptrdiff_t channels,
                              const int pixels, const int height, const bool direct) {
     const int flip = nk_micro_flip(p->form), zero = p->zero;
     for (ptrdiff_t c = 0; c < channels; c += height) {
         const int8_t *rows[4];
+        const char *x = p->patches;
         uint32_t sums[4 * NK_MICRO_PIXELS];
         NK_UNROLL
         for (int i = 0; i < height * pixels; i++)
             sums[i] = 0,
             rows[i % height] = weights + nk_min(c + i % height, channels - 1) * p->depth;
-        const uint8_t *x = p->patches;
-        const int16_t *staged = p->patches;
-        for (const int8_t *end = *rows + (p->depth & ~3); *rows != end;) {
+        for (const int8_t *end = *rows + (p->depth & ~3); *rows != end;
+             x += direct ? 4 : 8 * pixels) {
+            NK_KEEP_ORDER(x); // also keeps GCC from unrolling this loop in place of the next
             NK_UNROLL
-            for (int k = 0; k < 4; k++) {
-                NK_UNROLL
-                for (int i = 0; i < height * pixels; i++) {
-                    const int a = direct ? (x[k] ^ flip) - zero : staged[k * pixels + i / height];
-                    sums[i] += (uint32_t)(a * rows[i % height][k]);
-                    NK_KEEP_ORDER(sums[i]);
-                }
-            }
-            x += 4, staged += 4 * pixels;
+            for (int k = 0; k < 4; k++)
+                nk_plain_step(sums, x, rows, k, flip, zero, pixels, height, direct);
             NK_UNROLL
             for (int r = 0; r < height; r++) rows[r] += 4;
         }
@@ -90,26 +112,29 @@ NK_INLINE void nk_multiply_direct(const NkMicroProduct *p, const int8_t *weights
 
 enum { NK_FILTER_WIDTH = 4 };
 
+NK_INLINE void nk_add_tap(uint32_t *sums, const uint8_t *x, const void *weights, int zero,
+                          const bool wide, const bool is_signed) {
+    NK_UNROLL
+    for (int i = 0; i < 4; i++) {
+        const int a = is_signed ? (int8_t)x[i] : x[i];
+        sums[i] += (uint32_t)(wide ? a * ((const int16_t *)weights)[nk_in_quad_order(i)]
+                                   : (a + 128 * is_signed - zero) * ((const int8_t *)weights)[i]);
+        NK_KEEP_ORDER(sums[i]);
+    }
+}
+
 /* Sets the sums of that many channels of a depthwise layer, from `c`, whose inputs are `offset`
  * past each tap. Wide weights multiply the bytes as they are, and the others levels less the zero.
  */
 NK_INLINE void nk_filter_channels(int32_t *to, const NkMicroWindow *w, ptrdiff_t offset,
                                   ptrdiff_t c, const ptrdiff_t taps, const bool wide,
                                   const bool is_signed) {
+    const char *weights = (const char *)w->weights + (wide ? 2 * c * taps : c);
+    const ptrdiff_t step = wide ? 2 * NK_FILTER_WIDTH : w->channels;
     uint32_t sums[4] = {0};
-    for (ptrdiff_t tap = 0; tap < taps; tap++) {
-        const uint8_t *x = w->taps[tap] + offset;
-        NK_UNROLL
-        for (int i = 0; i < 4; i++) {
-            const int a = is_signed ? (int8_t)x[i] : x[i];
-            sums[i] +=
-                (uint32_t)(wide ? a * ((const int16_t *)
-                                           w->weights)[c * taps +
-                                                       nk_wide_place(NK_FILTER_WIDTH, i, tap, taps)]
-                                : (a + 128 * is_signed - w->zero) *
-                                      ((const int8_t *)w->weights)[tap * w->channels + c + i]);
-        }
-    }
+    NK_OPAQUE(offset);
+    NK_FOR_TAPS(i, taps,
+                nk_add_tap(sums, w->taps[i] + offset, weights + i * step, w->zero, wide, is_signed))
     NK_UNROLL
     for (int i = 0; i < 4; i++) to[i] = (int32_t)sums[i];
 }
