@@ -4,7 +4,7 @@
 /* Longer streams save little, and the search is cubic in this. */
 enum { LONGEST = 24 };
 /* What it costs to start a kernel on a row. Wide vectors also lose by the short blocks. */
-enum { MICRO_ROW_CYCLES = 450, ROW_CYCLES = 1500 };
+enum { MICRO_ROW_CYCLES = 330, ROW_CYCLES = 1500 };
 
 typedef struct Option {
     int length; /* 0 for one draft as it is */

@@ -4,7 +4,7 @@
 #include "vm/executable.h"
 
 /* With no limit, a microcontroller gives up to this share of its time for less memory. */
-#define WORTH_WAITING 0.06
+#define WORTH_WAITING 0.07
 /* Each choice of streams aims this much lower than the last. */
 #define NEXT_LIMIT 0.98
 
@@ -38,13 +38,14 @@ static double cycles_of(const NkExecutable *e) {
 /* Scratch depends on the kernels, which are chosen later. So a first lowering finds what the target
  * needs, and a second, which leaves room for that, is kept if it is smaller. */
 static const NkProgram *leave_room(NkContext *context, const NkGraph *g, Plan *plan) {
+    NkLoweringPlan roomy = plan->steps;
+    plan->steps.goal = 0; // which counts the scratch
     const NkLowering first = nk_lower_as(context, g, plan->steps);
     if (first.program->tensor_bytes.in_slot) return first.program;
     const NkExecutable *e = nk_prepare(context, first.program, target_of(g));
     plan->ram = nk_ram_bytes(e, 1), plan->cycles = cycles_of(e);
-    if (nk_arena_bytes(e, e->typical_slots, 1) == first.program->tensor_bytes.value)
+    if (!roomy.goal && nk_arena_bytes(e, e->typical_slots, 1) == first.program->tensor_bytes.value)
         return first.program;
-    NkLoweringPlan roomy = plan->steps;
     roomy.scratch = scratch_of(g->context, &first, e);
     const NkProgram *second = nk_lower_as(context, g, roomy).program;
     const int64_t ram = nk_ram_bytes(nk_prepare(context, second, target_of(g)), 1);
@@ -69,7 +70,7 @@ static void list_plans(NkGraph *g, NkNodes order, Plans *plans) {
         Plan plan = {
             order,
             {nk_duplicate(g->context, choice.lengths, (size_t)whole.drafts.count * sizeof(int)),
-             .has_no_chains = true},
+             .goal = choice.peak + choice.peak / 128, .has_no_chains = true},
             .added = choice.cycles};
         leave_room(passing, g, &plan);
         nk_empty(passing);

@@ -53,6 +53,7 @@ typedef struct NkNodeState {
 typedef struct NkLoweringPlan {
     const int *streams;     /* the length of each that starts there */
     const int64_t *scratch; /* what to leave room for */
+    int64_t goal;           /* an arena worth searching for, or 0 */
     bool has_no_chains;
 } NkLoweringPlan;
 

@@ -1,26 +1,7 @@
 /* Gives each buffer an offset in the arena, so that buffers alive together never overlap.
  * Bounded sizes are planned at their bounds. Otherwise typical sizes decide which buffer lies above
  * which, and the shape code works out the offsets. */
-#include "lower/lowering.h"
-
-#include <stdlib.h>
-
-enum { STRATEGIES = 3, STREAM_STRATEGIES = 5 };
-
-typedef struct Block Block;
-
-struct Block {
-    NkBuffer *buffer;
-    int64_t size, priority, offset, best_offset; /* offset is -1 until placed */
-    int64_t bar[2];              /* the block being placed may not start between these */
-    NK_LIST(Block *) neighbours; /* alive at the same time */
-};
-
-static int alignment_of(const NkLowering *l) {
-    return l->graph->target ? nk_alignment(l->graph->target) : 64;
-}
-
-static NkBuffer *root_of(NkBuffer *buffer) { return buffer->host ? buffer->host : buffer; }
+#include "lower/blocks.h"
 
 static bool same_view(const NkValue *a, const NkValue *b) {
     return nk_element_bytes(a->element) == nk_element_bytes(b->element) &&
@@ -32,7 +13,7 @@ static bool same_view(const NkValue *a, const NkValue *b) {
  * that is about to be written. */
 static NkBuffer *overwritable(const NkDraft *draft, int index, int time) {
     const NkValue *output = &draft->operands[0];
-    NkBuffer *buffer = root_of(draft->operands[index].buffer);
+    NkBuffer *buffer = nk_root_of(draft->operands[index].buffer);
     NkOp op = draft->instruction.op;
     bool is_map = op == NK_OP_map || op == NK_OP_byte_map;
     bool pointwise = is_map || op == NK_OP_byte_lookup || op == NK_OP_cast || op == NK_OP_softmax ||
@@ -41,7 +22,7 @@ static NkBuffer *overwritable(const NkDraft *draft, int index, int time) {
         !nk_dim_equal(buffer->bytes, output->buffer->bytes))
         return NULL;
     for (int i = 1; i < draft->instruction.operand_count; i++)
-        if (root_of(draft->operands[i].buffer) == buffer &&
+        if (nk_root_of(draft->operands[i].buffer) == buffer &&
             (!same_view(&draft->operands[i], output) || (!is_map && i > 1)))
             return NULL;
     return buffer;
@@ -105,98 +86,18 @@ static void find_lifetimes(NkLowering *l) {
     }
 }
 
-static int compare(int64_t a, int64_t b) { return (a > b) - (a < b); }
-
-static int by_priority(const void *left, const void *right) {
-    const Block *a = *(Block *const *)left, *b = *(Block *const *)right;
-    return a->priority != b->priority ? compare(b->priority, a->priority) : (a > b) - (a < b);
-}
-
-static void sort_blocks(Block **blocks, int count) {
-    if (count) qsort(blocks, (size_t)count, sizeof(Block *), by_priority);
-}
-
-static void link_neighbours(NkLowering *l, Block **blocks, int count) {
-    Block **alive = NK_NEW(l->context, Block *, count);
-    for (int i = 0; i < count; i++) blocks[i]->priority = -blocks[i]->buffer->first;
-    sort_blocks(blocks, count);
-    for (int i = 0, living = 0; i < count; i++) {
-        int kept = 0;
-        for (int j = 0; j < living; j++) {
-            if (alive[j]->buffer->last < blocks[i]->buffer->first) continue;
-            NK_PUSH(l->context, alive[j]->neighbours, blocks[i]);
-            NK_PUSH(l->context, blocks[i]->neighbours, alive[j]);
-            alive[kept++] = alive[j];
-        }
-        alive[kept] = blocks[i];
-        living = kept + 1;
-    }
-}
-
-static int by_offset(const void *left, const void *right) {
-    const Block *a = *(Block *const *)left, *b = *(Block *const *)right;
-    return a->offset != b->offset ? compare(a->offset, b->offset) : (a > b) - (a < b);
-}
-
-/* How far below another a block must start, if it starts below. */
-static int64_t clearance(const NkLowering *l, const Block *lower, const Block *upper) {
-    const NkBuffer *buffer = lower->buffer;
-    if (!buffer->follows || root_of(buffer->follows) != upper->buffer) return lower->size;
-    return nk_round_up((ptrdiff_t)buffer->lead, alignment_of(l));
-}
-
-static int by_bar(const void *left, const void *right) {
-    const Block *a = *(Block *const *)left, *b = *(Block *const *)right;
-    return a->bar[0] != b->bar[0] ? compare(a->bar[0], b->bar[0]) : (a > b) - (a < b);
-}
-
-static int64_t lowest_gap(const NkLowering *l, Block *block, int64_t offset) {
-    for (int i = 0; i < block->neighbours.count; i++) {
-        Block *other = block->neighbours.items[i];
-        other->bar[0] = other->offset < 0 ? INT64_MAX : other->offset - clearance(l, block, other);
-        other->bar[1] = nk_size_add(other->offset, clearance(l, other, block));
-    }
-    if (block->neighbours.count)
-        qsort(block->neighbours.items, (size_t)block->neighbours.count, sizeof(Block *), by_bar);
-    for (int i = 0; i < block->neighbours.count && block->neighbours.items[i]->bar[0] < offset; i++)
-        offset = nk_size_max(offset, block->neighbours.items[i]->bar[1]);
-    return offset;
-}
-
-/* No one greedy order is best for every graph: try by size, by size times lifetime, and by time.
- * Outputs that follow their inputs pack best from the end backwards. */
-static int64_t place_blocks(const NkLowering *l, Block **blocks, int count, int strategy,
-                            int64_t floor) {
-    int64_t top = floor;
-    for (int i = 0; i < count; i++) {
-        Block *block = blocks[i];
-        const bool is_small = block->buffer->is_scratch || block->buffer->is_transient;
-        const int64_t priorities[STREAM_STRATEGIES] = {
-            block->size, nk_size_mul(block->size, block->buffer->last - block->buffer->first + 1),
-            -block->buffer->first, is_small ? block->size : NK_MAX_BYTES + block->buffer->last,
-            is_small || block->buffer->ring ? block->size : NK_MAX_BYTES + block->buffer->last};
-        block->offset = -1, block->priority = priorities[strategy];
-    }
-    sort_blocks(blocks, count);
-    for (int i = 0; i < count; i++) {
-        blocks[i]->offset = lowest_gap(l, blocks[i], floor);
-        top = nk_size_max(top, nk_size_add(blocks[i]->offset, blocks[i]->size));
-    }
-    return top;
-}
-
 static NkDim aligned_bytes(const NkLowering *l, const NkBuffer *buffer) {
-    return nk_dim_times(nk_dim_div_up(buffer->bytes, alignment_of(l)), alignment_of(l));
+    return nk_dim_times(nk_dim_div_up(buffer->bytes, nk_alignment_of(l)), nk_alignment_of(l));
 }
 
-static void assign_static(NkLowering *l, Block **blocks, int count) {
+static void assign_static(NkLowering *l, NkBlock **blocks, int count) {
     for (int i = 0; i < l->drafts.count; i++)
         l->drafts.items[i].instruction.live_bytes.value =
             l->drafts.items[i].instruction.needed_bytes = l->program->state_bytes;
     for (int i = 0; i < count; i++) {
         NkBuffer *buffer = blocks[i]->buffer;
         if (buffer->is_scratch) continue; // it leaves a hole
-        buffer->offset.value = blocks[i]->best_offset;
+        buffer->offset.value = blocks[i]->offset;
         l->program->tensor_bytes.value =
             nk_size_max(l->program->tensor_bytes.value, buffer->offset.value + blocks[i]->size);
         for (int time = buffer->first; time <= buffer->last && time < l->drafts.count; time++) {
@@ -210,7 +111,7 @@ static void assign_static(NkLowering *l, Block **blocks, int count) {
     }
 }
 
-static void assign_dynamic(NkLowering *l, Block **blocks, int count) {
+static void assign_dynamic(NkLowering *l, NkBlock **blocks, int count) {
     NkScalar *ends = NK_NEW(l->context, NkScalar, count);
     for (int i = 0; i < count; i++) blocks[i]->priority = i;
     for (int i = 0; i < count; i++) {
@@ -255,34 +156,25 @@ static void add_scratch(NkLowering *l) {
 void nk_plan_memory(NkLowering *l) {
     find_lifetimes(l);
     add_scratch(l);
-    Block *storage = NK_NEW(l->context, Block, l->buffers.count),
-          **blocks = NK_NEW(l->context, Block *, l->buffers.count);
+    NkBlock *storage = NK_NEW(l->context, NkBlock, l->buffers.count),
+            **blocks = NK_NEW(l->context, NkBlock *, l->buffers.count);
     bool bounded = all_bounded(l);
     int count = 0;
     for (int i = 0; i < l->buffers.count; i++) {
         NkBuffer *buffer = l->buffers.items[i];
         if (!nk_needs_place(buffer)) continue;
         NkRange bytes = nk_dim_range(aligned_bytes(l, buffer));
-        storage[count] =
-            (Block){.buffer = buffer,
-                    .size = nk_size_max(bounded ? bytes.high : bytes.typical, alignment_of(l))};
+        storage[count] = (NkBlock){
+            .buffer = buffer,
+            .size = nk_size_max(bounded ? bytes.high : bytes.typical, nk_alignment_of(l))};
         blocks[count] = &storage[count];
         count++;
     }
-    link_neighbours(l, blocks, count);
-    int64_t best = INT64_MAX;
-    for (int strategy = 0; strategy < (l->plan.streams ? STREAM_STRATEGIES : STRATEGIES);
-         strategy++) {
-        int64_t top = place_blocks(l, blocks, count, strategy, l->program->state_bytes);
-        for (int i = 0; i < count && top < best; i++) blocks[i]->best_offset = blocks[i]->offset;
-        best = nk_size_min(best, top);
-    }
+    const int64_t best = nk_place_blocks(l, blocks, count);
     if (bounded && best >= NK_MAX_BYTES)
         nk_fail(l->context, NNKILN_UNSUPPORTED, "at their bounds the tensors take more than 1 TiB");
-    for (int i = 0; i < count; i++) blocks[i]->offset = blocks[i]->best_offset;
-    if (count) qsort(blocks, (size_t)count, sizeof(Block *), by_offset);
     l->program->tensor_bytes.value = l->program->state_bytes;
     (bounded ? assign_static : assign_dynamic)(l, blocks, count);
     for (int i = 0; i < l->buffers.count; i++)
-        l->buffers.items[i]->offset = root_of(l->buffers.items[i])->offset;
+        l->buffers.items[i]->offset = nk_root_of(l->buffers.items[i])->offset;
 }
