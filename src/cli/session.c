@@ -207,7 +207,8 @@ Session *open_with_inputs(Arguments *arguments, nnkiln_options *options) {
     return specialised;
 }
 
-/* Dynamic dimensions take their typical sizes. Integers are 0, which is valid as any index. */
+/* Dynamic dimensions take their typical sizes. Integers that are not quantised are 0, which is
+ * valid as any index. */
 static void invent_input(NkContext *context, Session *session, int index) {
     const NkProgram *program = session->module->program;
     const NkPort *port = &program->inputs.items[index];
@@ -219,9 +220,13 @@ static void invent_input(NkContext *context, Session *session, int index) {
                                : port->sizes[i].value;
     tensor->data = nk_allocate(context, nnkiln_tensor_bytes(tensor), 1);
     NkElement element = (NkElement)tensor->element;
-    for (int64_t i = 0, count = element_count(tensor); i < count && nk_is_real(element); i++)
-        nk_write(element, (char *)tensor->data + i * nk_element_bytes(element), 0,
-                 &(NkNumber){(double)(nk_hash(0, &i, sizeof i) >> 11) * 0x1p-53}, 1);
+    if (!nk_is_real(element) && port->info.quantization.scale == 0) return;
+    for (int64_t i = 0, count = element_count(tensor); i < count; i++) {
+        const uint64_t bits = nk_hash((uint64_t)index, &i, sizeof i) >> 11;
+        const NkNumber value =
+            nk_is_real(element) ? (NkNumber){(double)bits * 0x1p-53} : (NkNumber){.integer = bits};
+        nk_write(element, (char *)tensor->data + i * nk_element_bytes(element), 0, &value, 1);
+    }
 }
 
 void invent_missing_inputs(NkContext *context, Session *session) {

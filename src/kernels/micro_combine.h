@@ -19,7 +19,7 @@ NK_INLINE void nk_look_up_run(const NkByteRun *run, const uint8_t *table) {
 
 NK_INLINE int32_t nk_combine_two(const NkCombination *c, int32_t a, int32_t b) {
     const NkScaling *to = &c->scaling;
-    const bool as_float = NK_MICRO_HAS(-1, AS_FLOAT) && to->method != NK_SCALE_FIXED;
+    const bool as_float = NK_MICRO_BUILDS(AS_FLOAT) && to->method != NK_SCALE_FIXED;
     const int32_t multiplier =
         to->method == NK_SCALE_FLOAT ? (int32_t)nk_scale_bits(to) : to->mantissa;
     a -= c->zeros[0], b -= c->zeros[1];

@@ -47,7 +47,7 @@ NK_INLINE void nk_stage_gathered(const NkMicroConv *m, const int pixels) {
     const uint8_t *from[NK_MICRO_PIXELS];
     NK_UNROLL
     for (int i = 0; i < pixels; i++) from[i] = m->bytes + i * bytes;
-    nk_stage_runs(&m->product, 0, from, bytes, pixels);
+    nk_stage_quads(&m->product, 0, from, bytes, pixels);
 }
 
 /* Most blocks lie inside the image, where each row of a window is one run. */
@@ -62,7 +62,7 @@ NK_INLINE void nk_stage_inside(const NkMicroConv *m, const int pixels) {
         if (NK_MICRO_HAS(p.form, GATHERS))
             nk_gather_runs(m->bytes + at, nk_whole_quads(p.depth), from, run, pixels);
         else
-            nk_stage_runs(&p, at, from, run, pixels);
+            nk_stage_quads(&p, at, from, run, pixels);
         row = row == m->last_row ? m->in->data : row + m->in->row;
     }
 }
@@ -88,7 +88,7 @@ NK_INLINE void nk_stage_patches(const NkMicroConv *m, const int pixels) {
                     nk_gather_run(m->bytes + i * bytes + at, from[i], run,
                                   has && m->inputs > 1 ? in->channel : 1);
             }
-            if (!gathers) nk_stage_runs(&m->product, at, from, run, pixels);
+            if (!gathers) nk_stage_quads(&m->product, at, from, run, pixels);
         }
     }
 }
@@ -128,7 +128,7 @@ NK_MICRO_HEIGHTS(NK_ROW)
 NK_INLINE void nk_micro_block(NkMicroConv *m, uint8_t *out, int pixels) {
     const NkMicroProduct *p = &m->product;
     const ptrdiff_t row = NK_MICRO_HAS(p->form, PAIRS) ? nk_whole_quads(p->depth) : p->depth;
-    if (NK_MICRO_HAS(-1, UNROLLED) && m->first_row && m->left >= 0 &&
+    if (NK_MICRO_BUILDS(UNROLLED) && m->first_row && m->left >= 0 &&
         m->left + (pixels - 1) * m->window->stride[1] <= m->rightmost)
         NK_BY_HEIGHT(nk_micro_inside, pixels)(m);
     else

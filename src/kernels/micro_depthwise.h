@@ -42,7 +42,7 @@ NK_INLINE void nk_filter_span(int32_t *sums, const NkMicroWindow *given, ptrdiff
 NK_SHARED void nk_filter_pixel(int32_t *sums, const NkMicroWindow *w, ptrdiff_t offset,
                                ptrdiff_t first, ptrdiff_t end) {
     const NkSpan channels = {first, end};
-    if (NK_MICRO_HAS(-1, UNROLLED) && NK_MICRO_HAS(w->form, WIDE) &&
+    if (NK_MICRO_BUILDS(UNROLLED) && NK_MICRO_HAS(w->form, WIDE) &&
         NK_MICRO_HAS(w->form, UNSIGNED) && w->count == 9) {
         nk_filter_span(sums, w, offset, channels, 9, true, false);
         return;

@@ -17,7 +17,7 @@ NK_SHARED void nk_pool_pixel(const NkCall *call, int32_t *totals, const uint8_t 
 
 NK_INLINE int32_t nk_mean_of(int32_t sum, int32_t taps, const NkScaling *scaling,
                              NkSoftFloat share) {
-    if (NK_MICRO_HAS(-1, AS_FLOAT) && scaling->method == NK_SCALE_FLOAT)
+    if (NK_MICRO_BUILDS(AS_FLOAT) && scaling->method == NK_SCALE_FLOAT)
         return nk_scale_as_float(sum, share);
     if (scaling->method == NK_SCALE_FIXED)
         return nk_scale_fixed(sum, scaling->mantissa, scaling->shift);
@@ -33,7 +33,7 @@ NK_SHARED void nk_finish_pool(const NkCall *call, uint8_t *out, const int32_t *t
     const uint32_t zeros = (uint32_t)layer->input_zero * (uint32_t)seen;
     const int32_t divisor = (int32_t)nk_max((int32_t)taps, 1);
     NkSoftFloat share = {0, 0};
-    if (NK_MICRO_HAS(-1, AS_FLOAT) && layer->scaling.method == NK_SCALE_FLOAT)
+    if (NK_MICRO_BUILDS(AS_FLOAT) && layer->scaling.method == NK_SCALE_FLOAT)
         share = nk_soft_quotient(nk_soft_float(nk_scale_bits(&layer->scaling)), divisor);
     for (ptrdiff_t c = 0; c < count; c++) {
         int level = totals[c];

@@ -80,7 +80,7 @@ NK_SHARED int32_t nk_scale_as_float(int32_t x, NkSoftFloat scale) {
 NK_INLINE int32_t nk_scale_one(int32_t x, int32_t method, int32_t multiplier, int32_t shift) {
     if (method == NK_SCALE_SHIFT)
         return (int32_t)((uint32_t)x + (uint32_t)multiplier) >> nk_max(-shift, 0);
-    if (NK_MICRO_HAS(-1, AS_FLOAT) && method == NK_SCALE_FLOAT)
+    if (NK_MICRO_BUILDS(AS_FLOAT) && method == NK_SCALE_FLOAT)
         return nk_scale_as_float(x, nk_soft_float((uint32_t)multiplier));
     return nk_scale_fixed(x, multiplier, shift);
 }

@@ -38,7 +38,8 @@ enum {
 #ifndef NK_MICRO_FORMS
 #define NK_MICRO_FORMS (-1)
 #endif
-#define NK_MICRO_HAS(form, flag) (NK_MICRO_FORMS & NK_MICRO_##flag & (form))
+#define NK_MICRO_HAS(form, flag) ((NK_MICRO_FORMS & NK_MICRO_##flag & (form)) != 0)
+#define NK_MICRO_BUILDS(flag) NK_MICRO_HAS(-1, flag)
 
 /* The 16-bit cores take each quad in the order 0, 2, 1, 3, which is how bytes widen in pairs. */
 NK_INLINE ptrdiff_t nk_in_quad_order(ptrdiff_t k) { return (k & ~3) | (k & 1) << 1 | (k & 2) >> 1; }

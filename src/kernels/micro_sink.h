@@ -53,8 +53,8 @@ NK_SHARED void nk_drain_channel(const NkMicroSink *sink, const int32_t *sums, ui
 NK_INLINE ptrdiff_t nk_drain_quickly(const NkMicroScales *s, const int32_t *sums, uint8_t *out,
                                      ptrdiff_t pixel, NkSpan channels, const int pixels,
                                      const bool rectified) {
-    const ptrdiff_t step = pixels == 1 && NK_MICRO_HAS(-1, UNIFORM) ? s->step : 1,
-                    shift_step = NK_MICRO_HAS(-1, IN_PLACE) ? s->shift_step : step;
+    const ptrdiff_t step = pixels == 1 && NK_MICRO_BUILDS(UNIFORM) ? s->step : 1,
+                    shift_step = NK_MICRO_BUILDS(IN_PLACE) ? s->shift_step : step;
     const int32_t *bias = s->biases + channels.begin, *end = s->biases + channels.end,
                   *multiplier = s->multipliers + channels.begin * step;
     const int8_t *shift = s->shifts + channels.begin * shift_step;
@@ -98,17 +98,17 @@ NK_MICRO_HEIGHTS(NK_ROW)
 #undef NK_ROW
 
 #define NK_BY_HEIGHT(name, pixels)                                                                 \
-    (NK_MICRO_HAS(-1, SINGLES) && (pixels) == 1   ? name##1                                        \
-     : NK_MICRO_HAS(-1, DOUBLES) && (pixels) == 2 ? name##2                                        \
-     : NK_MICRO_HAS(-1, TRIPLES)                  ? name##3                                        \
-     : NK_MICRO_HAS(-1, DOUBLES)                  ? name##2                                        \
-                                                  : name##1)
+    (NK_MICRO_BUILDS(SINGLES) && (pixels) == 1   ? name##1                                         \
+     : NK_MICRO_BUILDS(DOUBLES) && (pixels) == 2 ? name##2                                         \
+     : NK_MICRO_BUILDS(TRIPLES)                  ? name##3                                         \
+     : NK_MICRO_BUILDS(DOUBLES)                  ? name##2                                         \
+                                                 : name##1)
 
 NK_INLINE void nk_micro_drain(const NkMicroSink *sink, const int32_t *sums, uint8_t *out,
                               NkSpan channels, int pixels) {
     for (ptrdiff_t c = channels.begin; c < channels.end; c++) {
-        c = (pixels == 1 && NK_MICRO_HAS(-1, DIRECT) ? nk_micro_drain1
-                                                     : NK_BY_HEIGHT(nk_micro_drain, pixels))(
+        c = (pixels == 1 && NK_MICRO_BUILDS(DIRECT) ? nk_micro_drain1
+                                                    : NK_BY_HEIGHT(nk_micro_drain, pixels))(
             sink, sums + (c - channels.begin), out, c, channels.end);
         if (NK_UNLIKELY(c < channels.end))
             nk_drain_channel(sink, sums + (c - channels.begin), out, c, pixels);

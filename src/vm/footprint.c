@@ -19,11 +19,11 @@ static int64_t kernel_stack(const NkPlan *plan) {
     if (plan->link.followers && !plan->pace.period) return 12 << 10;
     switch (plan->kernel) {
     case NK_KERNEL_micro_copy:
-    case NK_KERNEL_byte_softmax: return 640;
+    case NK_KERNEL_byte_softmax: return 544;
     case NK_KERNEL_micro_conv:
         return plan->form & NK_MICRO_DIRECT &&
                        !(plan->form & (NK_MICRO_FINISHES | NK_MICRO_AS_FLOAT))
-                   ? 640
+                   ? 544
                    : 1024;
     default: return nk_is_micro_kernel(plan->kernel) ? 1024 : 8 << 10;
     }

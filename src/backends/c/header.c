@@ -164,10 +164,11 @@ static void declare_memory(const NkEmitter *e, NkText *text) {
             (long long)(nk_header_bytes(e->executable) +
                         nk_arena_bytes(e->executable, e->executable->typical_slots, e->threads)));
     if (nk_is_micro(e) && nk_has_static_arena(e))
-        nk_code(e, text,
-                "/* There are no statics. The stack is an allowance for an optimised build. */\n"
-                "#define @_STACK_BYTES %lld\n#define @_RAM_BYTES (@_ARENA_BYTES + @_STACK_BYTES)\n",
-                (long long)nk_stack_bytes(e->executable));
+        nk_code(
+            e, text,
+            "/* The model has no statics. The stack is an allowance for an optimised build. */\n"
+            "#define @_STACK_BYTES %lld\n#define @_RAM_BYTES (@_ARENA_BYTES + @_STACK_BYTES)\n",
+            (long long)nk_stack_bytes(e->executable));
     if (e->program->ports_in_arena)
         nk_code(
             e, text,

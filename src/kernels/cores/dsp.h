@@ -122,8 +122,8 @@ NK_INLINE void nk_stage_words(const NkMicroProduct *p, ptrdiff_t at, const uint8
     }
 }
 
-NK_INLINE void nk_stage_runs(const NkMicroProduct *p, ptrdiff_t at, const uint8_t *const *from,
-                             ptrdiff_t count, const int pixels) {
+NK_INLINE void nk_stage_quads(const NkMicroProduct *p, ptrdiff_t at, const uint8_t *const *from,
+                              ptrdiff_t count, const int pixels) {
     if (NK_MICRO_HAS(p->form, SIGNED))
         nk_stage_words(p, at, from, count, pixels, true);
     else
@@ -168,7 +168,7 @@ NK_INLINE void nk_add_quad(uint32_t *sums, const char **patches, const char **we
 
 /* The main loops take the quads that this mask leaves, four to a turn. GCC ignores a request to
  * unroll these. */
-#define NK_RUN_QUADS (NK_MICRO_HAS(-1, UNROLLED) ? -4 : 0)
+#define NK_RUN_QUADS (NK_MICRO_BUILDS(UNROLLED) ? -4 : 0)
 #define NK_RUN_OF(step) (step, step, step, step)
 
 /* The inner loop takes every register, so the rest are read from memory when they are needed. */
@@ -264,8 +264,8 @@ NK_INLINE void nk_multiply_direct(const NkMicroProduct *p, const int8_t *weights
 
 enum { NK_FILTER_WIDTH = 4 };
 
-NK_INLINE void nk_add_tap(uint32_t *sums, uint32_t word, const char **weights,
-                          const NkMicroWindow *w, const bool wide, const bool is_signed) {
+NK_INLINE void nk_filter_tap(uint32_t *sums, uint32_t word, const char **weights,
+                             const NkMicroWindow *w, const bool wide, const bool is_signed) {
     const uint32_t plus = nk_centring(w->zero, is_signed);
     uint32_t pairs[2];
     if (wide)
@@ -290,7 +290,8 @@ NK_INLINE void nk_filter_channels(int32_t *to, const NkMicroWindow *w, ptrdiff_t
     uint32_t sums[4] = {0};
     NK_KEEP_ORDER(tap);
     NK_OPAQUE(offset);
-    NK_FOR_TAPS(i, taps, nk_add_tap(sums, nk_word(tap[i] + offset), &weights, w, wide, is_signed))
+    NK_FOR_TAPS(i, taps,
+                nk_filter_tap(sums, nk_word(tap[i] + offset), &weights, w, wide, is_signed))
     NK_UNROLL
     for (int i = 0; i < 4; i++) to[i] = (int32_t)sums[i];
 }

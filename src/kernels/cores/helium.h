@@ -20,8 +20,8 @@ NK_INLINE int8x16_t nk_signed_bytes(int8x16_t bytes, int32_t form) {
 NK_INLINE ptrdiff_t nk_patch_bytes(const NkMicroProduct *p) { return (p->depth + 15) & ~15; }
 
 /* Patches are rows of whole vectors. */
-NK_INLINE void nk_stage_runs(const NkMicroProduct *p, ptrdiff_t at, const uint8_t *const *from,
-                             ptrdiff_t count, const int pixels) {
+NK_INLINE void nk_stage_quads(const NkMicroProduct *p, ptrdiff_t at, const uint8_t *const *from,
+                              ptrdiff_t count, const int pixels) {
     const ptrdiff_t row = nk_patch_bytes(p);
     const int32_t form = p->form;
     const int8_t *x[NK_MICRO_PIXELS];
@@ -60,6 +60,13 @@ NK_INLINE void nk_add_two_rows(int32_t *sums, const int8_t **x, const int8_t **w
     // clang-format off
 #define NK_START NK_NEXT("q0", "w0") NK_NEXT("q1", "w1") NK_PIXEL("x0", "s0", "s1")
 #define NK_FIRST NK_SUM(0), NK_SUM(1), NK_POINTER(w, 0), NK_POINTER(w, 1), NK_POINTER(x, 0)
+#ifndef __OPTIMIZE__ /* which leaves too few registers for several pixels at once */
+    const int8_t *const rows[] = {w[0], w[1]};
+    for (int i = 0; i < pixels; i++, sums += 2, x++) {
+        w[0] = rows[0], w[1] = rows[1];
+        __asm__(NK_LOOP(NK_START) : NK_FIRST NK_USES);
+    }
+#else
     if (pixels == 1)
         __asm__(NK_LOOP(NK_START) : NK_FIRST NK_USES);
     else if (pixels == 2)
@@ -69,6 +76,7 @@ NK_INLINE void nk_add_two_rows(int32_t *sums, const int8_t **x, const int8_t **w
         __asm__(NK_LOOP(NK_START NK_PIXEL("x1", "s2", "s3") NK_PIXEL("x2", "s4", "s5"))
                 : NK_FIRST, NK_SUM(2), NK_SUM(3), NK_SUM(4), NK_SUM(5), NK_POINTER(x, 1),
                   NK_POINTER(x, 2) NK_USES);
+#endif
     // clang-format on
 }
 
@@ -118,8 +126,8 @@ NK_INLINE void nk_multiply_direct(const NkMicroProduct *p, const int8_t *weights
 
 enum { NK_FILTER_WIDTH = 8 };
 
-NK_INLINE void nk_add_tap(int32x4_t *sums, const uint8_t *at, const int16_t **weights,
-                          const bool is_signed) {
+NK_INLINE void nk_filter_tap(int32x4_t *sums, const uint8_t *at, const int16_t **weights,
+                             const bool is_signed) {
     const int16x8_t x =
         is_signed ? vldrbq_s16((const int8_t *)at) : vreinterpretq_s16_u16(vldrbq_u16(at));
     int16x8_t by;
@@ -138,7 +146,7 @@ NK_INLINE void nk_filter_channels(int32_t *to, const NkMicroWindow *w, ptrdiff_t
     (void)wide;
     NK_KEEP_ORDER(tap);
     NK_OPAQUE(offset);
-    NK_FOR_TAPS(i, taps, nk_add_tap(sums, tap[i] + offset, &weights, is_signed))
+    NK_FOR_TAPS(i, taps, nk_filter_tap(sums, tap[i] + offset, &weights, is_signed))
     const uint32x4_t places = vidupq_n_u32(0, 8);
     vstrwq_scatter_offset_s32(to, places, sums[0]);
     vstrwq_scatter_offset_s32(to + 1, places, sums[1]);
@@ -154,7 +162,7 @@ NK_INLINE ptrdiff_t nk_drain_quickly(const NkMicroScales *given, const int32_t *
     const int32x4_t none = vdupq_n_s32(0), low = vdupq_n_s32(-zero), high = vdupq_n_s32(255 - zero);
     const ptrdiff_t count = nk_length(channels) & ~3;
     for (ptrdiff_t c = channels.begin, end = c + count; c != end; c += 4, sums += 4) {
-        const bool uniform = pixels == 1 && NK_MICRO_HAS(-1, UNIFORM) && !s.step;
+        const bool uniform = pixels == 1 && NK_MICRO_BUILDS(UNIFORM) && !s.step;
         const int32x4_t bias = vldrwq_s32(s.biases + c),
                         multiplier =
                             uniform ? vdupq_n_s32(*s.multipliers) : vldrwq_s32(s.multipliers + c),

@@ -31,8 +31,8 @@ NK_INLINE uint8_t nk_saturate_half(int32_t x) { return nk_saturate_byte(x >> 1);
 
 /* Puts a run of whole quads of each pixel at position `at` of the patches. Here they are int16,
  * less the zero: [depth][pixel]. */
-NK_INLINE void nk_stage_runs(const NkMicroProduct *p, ptrdiff_t at, const uint8_t *const *from,
-                             ptrdiff_t count, const int pixels) {
+NK_INLINE void nk_stage_quads(const NkMicroProduct *p, ptrdiff_t at, const uint8_t *const *from,
+                              ptrdiff_t count, const int pixels) {
     const int flip = nk_micro_flip(p->form), zero = p->zero;
     for (int i = 0; i < pixels; i++) {
         int16_t *to = (int16_t *)p->patches + at * pixels + i;
@@ -112,8 +112,8 @@ NK_INLINE void nk_multiply_direct(const NkMicroProduct *p, const int8_t *weights
 
 enum { NK_FILTER_WIDTH = 4 };
 
-NK_INLINE void nk_add_tap(uint32_t *sums, const uint8_t *x, const void *weights, int zero,
-                          const bool wide, const bool is_signed) {
+NK_INLINE void nk_filter_tap(uint32_t *sums, const uint8_t *x, const void *weights, int zero,
+                             const bool wide, const bool is_signed) {
     NK_UNROLL
     for (int i = 0; i < 4; i++) {
         const int a = is_signed ? (int8_t)x[i] : x[i];
@@ -133,8 +133,9 @@ NK_INLINE void nk_filter_channels(int32_t *to, const NkMicroWindow *w, ptrdiff_t
     const ptrdiff_t step = wide ? 2 * NK_FILTER_WIDTH : w->channels;
     uint32_t sums[4] = {0};
     NK_OPAQUE(offset);
-    NK_FOR_TAPS(i, taps,
-                nk_add_tap(sums, w->taps[i] + offset, weights + i * step, w->zero, wide, is_signed))
+    NK_FOR_TAPS(
+        i, taps,
+        nk_filter_tap(sums, w->taps[i] + offset, weights + i * step, w->zero, wide, is_signed))
     NK_UNROLL
     for (int i = 0; i < 4; i++) to[i] = (int32_t)sums[i];
 }
