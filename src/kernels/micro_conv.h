@@ -18,7 +18,8 @@ typedef struct NkMicroConv {
         rightmost; /* a window's row in bytes, and where the last inside the image starts */
     const uint8_t *first_row; /* of the windows, if those are inside and their rows are runs */
     const uint8_t *last_row;  /* of a ring */
-    bool joins;               /* a row of a window is one run of the input */
+    uint32_t totals[NK_MICRO_PIXELS]; /* of the patches, if the weights have zeros */
+    bool joins;                       /* a row of a window is one run of the input */
 } NkMicroConv;
 
 NK_INLINE void nk_gather_runs(uint8_t *to, ptrdiff_t apart, const uint8_t *const *from,
@@ -35,11 +36,24 @@ NK_INLINE void nk_gather_runs(uint8_t *to, ptrdiff_t apart, const uint8_t *const
     }
 }
 
-NK_SHARED void nk_gather_run(uint8_t *to, const uint8_t *from, ptrdiff_t count, ptrdiff_t stride) {
-    if (stride == 1)
-        nk_gather_runs(to, 0, &from, count, 1);
-    else
-        for (ptrdiff_t i = 0; i < count; i++) to[i] = from[i * stride];
+/* One patch, wherever it lies. */
+NK_SHARED void nk_gather_patch(const NkMicroConv *m, uint8_t *to, ptrdiff_t left) {
+    const NkWindow *window = m->window;
+    const NkImage *in = m->in;
+    const NkSpan down = nk_taps_inside(window, 0, m->top, in->height),
+                 across = nk_taps_inside(window, 1, left, in->width);
+    if (nk_length(down) < window->size[0] || nk_length(across) < window->size[1])
+        memset(to, *m->padding, (size_t)m->product.depth);
+    for (ptrdiff_t y = down.begin; y < down.end && across.begin < across.end; y++) {
+        const uint8_t *from = nk_byte_row(in, m->top + y * window->dilation[0]) +
+                              m->group * m->inputs +
+                              (left + across.begin * window->dilation[1]) * in->pixel;
+        uint8_t *next = to + y * m->run + across.begin * m->inputs;
+        if (m->joins) nk_gather_runs(next, 0, &from, nk_length(across) * m->inputs, 1);
+        for (ptrdiff_t x = 0; !m->joins && x < nk_length(across); x++)
+            for (ptrdiff_t c = 0; c < m->inputs; c++)
+                *next++ = from[x * window->dilation[1] * in->pixel + c * in->channel];
+    }
 }
 
 NK_INLINE void nk_stage_gathered(const NkMicroConv *m, const int pixels) {
@@ -67,53 +81,55 @@ NK_INLINE void nk_stage_inside(const NkMicroConv *m, const int pixels) {
     }
 }
 
-NK_INLINE void nk_stage_patches(const NkMicroConv *m, const int pixels) {
+NK_INLINE void nk_stage_border(const NkMicroConv *m, const int pixels) {
     const NkWindow *window = m->window;
     const NkImage *in = m->in;
-    const bool gathers = NK_MICRO_HAS(m->product.form, GATHERS);
-    const ptrdiff_t stride = window->stride[1], depth = m->product.depth,
-                    bytes = nk_whole_quads(depth);
-    const bool inside = m->left >= 0 && m->left + (pixels - 1) * stride <= m->rightmost;
+    const ptrdiff_t stride = window->stride[1];
+    const bool joins = m->joins && m->left >= 0 && m->left + (pixels - 1) * stride <= m->rightmost;
     const uint8_t *from[NK_MICRO_PIXELS];
-    for (ptrdiff_t y = m->top, at = 0; at < depth; y += window->dilation[0]) {
-        const uint8_t *row =
-            (size_t)y < (size_t)in->height ? nk_byte_row(in, y) + m->group * m->inputs : NULL;
-        const ptrdiff_t end = at + m->run, run = row && inside && m->joins ? end - at : m->inputs;
+    for (ptrdiff_t y = m->top, at = 0; at < m->product.depth; y += window->dilation[0]) {
+        const size_t width = (size_t)y < (size_t)in->height ? (size_t)in->width : 0;
+        const uint8_t *row = nk_byte_row(in, width ? y : 0) + m->group * m->inputs;
+        const ptrdiff_t end = at + m->run, run = width && joins ? m->run : m->inputs;
         for (ptrdiff_t x = m->left; at < end; at += run, x += window->dilation[1]) {
             NK_UNROLL
-            for (int i = 0; i < pixels; i++) {
-                const bool has = row && (size_t)(x + i * stride) < (size_t)in->width;
-                from[i] = has ? row + (x + i * stride) * in->pixel : m->padding;
-                if (gathers)
-                    nk_gather_run(m->bytes + i * bytes + at, from[i], run,
-                                  has && m->inputs > 1 ? in->channel : 1);
-            }
-            if (!gathers) nk_stage_quads(&m->product, at, from, run, pixels);
+            for (int i = 0; i < pixels; i++)
+                from[i] = (size_t)(x + i * stride) < width ? row + (x + i * stride) * in->pixel
+                                                           : m->padding;
+            nk_stage_quads(&m->product, at, from, run, pixels);
         }
+    }
+}
+
+NK_SHARED void nk_total_patches(const NkMicroProduct *p, uint32_t *totals, int pixels) {
+    for (int i = 0; i < pixels; i++) {
+        totals[i] = nk_staged_total(p, pixels, i);
+        for (ptrdiff_t k = p->depth & ~3; k < p->depth; k++)
+            totals[i] += (uint32_t)nk_staged_at(p, pixels, i, k);
     }
 }
 
 /* Adds the steps of the depth from `done` on, and takes off the share of the weights' zeros. */
 NK_SHARED void nk_complete_sums(const NkMicroConv *m, const int8_t *weights, NkSpan channels,
                                 ptrdiff_t done, int pixels) {
-    const NkMicroProduct *p = &m->product;
-    const bool has_zeros = NK_MICRO_HAS(p->form, WEIGHT_ZEROS);
+    const NkMicroProduct p = m->product;
+    const ptrdiff_t count = nk_length(channels);
     for (int i = 0; i < pixels; i++) {
-        uint32_t *sums = (uint32_t *)p->sums + i * NK_MICRO_CHANNELS, total = 0;
-        for (ptrdiff_t k = done; k < p->depth; k++) {
-            const int x = nk_staged_at(p, pixels, i, k);
-            for (ptrdiff_t c = 0; c < nk_length(channels); c++)
-                sums[c] += (uint32_t)(x * weights[c * p->depth + k]);
+        uint32_t *sums = (uint32_t *)p.sums + i * NK_MICRO_CHANNELS;
+        for (ptrdiff_t k = done; k < p.depth; k++) {
+            const int x = nk_staged_at(&p, pixels, i, k);
+            for (ptrdiff_t c = 0; c < count; c++)
+                sums[c] += (uint32_t)(x * weights[c * p.depth + k]);
         }
-        for (ptrdiff_t k = 0; has_zeros && k < p->depth; k++)
-            total += (uint32_t)nk_staged_at(p, pixels, i, k);
-        for (ptrdiff_t c = 0; has_zeros && c < nk_length(channels); c++)
-            sums[c] -= total * (uint32_t)m->sink.zeros[channels.begin + c];
+        if (!NK_MICRO_HAS(p.form, WEIGHT_ZEROS)) continue;
+        const uint32_t total = m->totals[i],
+                       *zeros = (const uint32_t *)m->sink.zeros + channels.begin;
+        for (ptrdiff_t c = 0; c < count; c++) sums[c] -= total * zeros[c];
     }
 }
 
 #define NK_ROW(pixels)                                                                             \
-    NK_SHARED void nk_micro_border##pixels(const NkMicroConv *m) { nk_stage_patches(m, pixels); }  \
+    NK_SHARED void nk_micro_border##pixels(const NkMicroConv *m) { nk_stage_border(m, pixels); }   \
     NK_SHARED void nk_micro_inside##pixels(const NkMicroConv *m) { nk_stage_inside(m, pixels); }   \
     NK_SHARED void nk_micro_gathered##pixels(const NkMicroConv *m) {                               \
         nk_stage_gathered(m, pixels);                                                              \
@@ -131,9 +147,14 @@ NK_INLINE void nk_micro_block(NkMicroConv *m, uint8_t *out, int pixels) {
     if (NK_MICRO_BUILDS(UNROLLED) && m->first_row && m->left >= 0 &&
         m->left + (pixels - 1) * m->window->stride[1] <= m->rightmost)
         NK_BY_HEIGHT(nk_micro_inside, pixels)(m);
+    else if (NK_MICRO_HAS(p->form, GATHERS))
+        for (int i = 0; i < pixels; i++)
+            nk_gather_patch(m, m->bytes + i * nk_whole_quads(p->depth),
+                            m->left + i * m->window->stride[1]);
     else
         NK_BY_HEIGHT(nk_micro_border, pixels)(m);
     if (NK_MICRO_HAS(p->form, GATHERS)) NK_BY_HEIGHT(nk_micro_gathered, pixels)(m);
+    if (NK_MICRO_HAS(p->form, WEIGHT_ZEROS)) nk_total_patches(p, m->totals, pixels);
     for (ptrdiff_t c = m->group * m->outputs, end = c + m->outputs; c < end;
          c += NK_MICRO_CHANNELS) {
         const NkSpan channels = {c, nk_min(c + NK_MICRO_CHANNELS, end)};

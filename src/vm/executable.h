@@ -86,6 +86,8 @@ int64_t nk_arena_bytes(const NkExecutable *executable, const int64_t *slots, int
 /* footprint.c. The start of generated C's arena: the instruction set, the threads and, if dynamic,
  * the slots and geometry. */
 int64_t nk_header_bytes(const NkExecutable *executable);
+/* Whether a layer's geometry is among that. */
+bool nk_geometry_moves(const NkExecutable *executable, int layer);
 /* What to allow for the stack of a run on a microcontroller, and elsewhere 0. */
 int64_t nk_stack_bytes(const NkExecutable *executable);
 /* Those and the arena, at typical sizes. */

@@ -2,15 +2,28 @@
 #include "kernels/micro_shape.h"
 #include "vm/executable.h"
 
+/* Elsewhere RAM matters less than a call between layers that differ in this. */
+bool nk_geometry_moves(const NkExecutable *e, int layer) {
+    if (!e->target->core) return e->patches.count;
+    int first = layer;
+    while (nk_follows_in_chain(e, first)) first--;
+    return e->facts[first + e->layers[first].plan.link.followers].patches.end >
+           e->facts[first].patches.begin;
+}
+
 int64_t nk_header_bytes(const NkExecutable *e) {
     enum { WORD = 8 };
     const NkProgram *program = e->program;
     const int fixed = e->target->core ? 3 * WORD : 64;
     if (!program->slot_count) return fixed;
-    const int64_t words =
-        program->slot_count + program->symbols.count +
-        2 * ((e->patches.count ? (int64_t)e->geometry.count : 0) + 2 + program->heap_count);
-    return fixed + nk_round_up((ptrdiff_t)words * WORD, nk_alignment(e->target));
+    int64_t pairs = 2 + program->heap_count;
+    for (int i = 0; i < e->layer_count; i++)
+        if (nk_geometry_moves(e, i))
+            pairs += (i + 1 < e->layer_count ? e->layers[i + 1].scratch_place : e->geometry.count) -
+                     e->layers[i].scratch_place;
+    return fixed +
+           nk_round_up((ptrdiff_t)(program->slot_count + program->symbols.count + 2 * pairs) * WORD,
+                       nk_alignment(e->target));
 }
 
 /* The depth of a call to each kernel, the most seen on any core with GCC and Clang, and a margin.

@@ -55,15 +55,23 @@ static void translate(Translation *t, const NkInstruction *instruction) {
     }
 }
 
-static void print_layers(const NkEmitter *e, NkText *text, int first) {
-    const NkLayerFacts *facts = &e->executable->facts[first];
+/* Returns how many it took: those that run back to back, with their geometry in the same table. */
+static int print_layers(const NkEmitter *e, NkText *text, int first) {
+    const NkExecutable *x = e->executable;
+    const NkLayerFacts *facts = &x->facts[first];
+    const bool moves = nk_geometry_moves(x, first);
+    int end = first + 1;
+    while (end < facts->run_end && nk_geometry_moves(x, end) == moves) end++;
     if (facts->late && nk_length(facts->patches))
         nk_print(text, "    nk_patch(state, %td, %td);\n", facts->patches.begin,
                  facts->patches.end);
+    if (x->patches.count)
+        nk_print(text, "    frame.geometry = %s;\n", moves ? "state->geometry" : "nk_geometry");
     nk_print(text,
              "    if ((outcome = nk_execute_%s(nk_layers, &(NkSpan){%d, %d}, &frame))) return "
              "(int)outcome;\n",
-             nk_runs_alone(e) ? "alone" : "layers", first, facts->run_end);
+             nk_runs_alone(e) ? "alone" : "layers", first, end);
+    return end - first;
 }
 
 void nk_emit_body(NkEmitter *e, NkText *text) {
@@ -84,9 +92,7 @@ void nk_emit_body(NkEmitter *e, NkText *text) {
             translate(&t, &body.items[at]);
             continue;
         }
-        int layer = e->executable->layer_at[at];
-        print_layers(e, text, layer);
-        at += e->executable->facts[layer].run_end - layer - 1;
+        at += print_layers(e, text, e->executable->layer_at[at]) - 1;
     }
 }
 

@@ -57,6 +57,8 @@ void nk_emit_header(NkEmitter *e);
 void nk_emit_kernels(NkEmitter *e);
 void nk_print_variants(const NkEmitter *e, NkText *text, NkIsa isa);
 bool nk_builds_compactly(const NkEmitter *e, int kernel);
+/* Returns where each place of the executable's geometry is, in the table that has it. */
+const int32_t *nk_emit_geometry(const NkEmitter *e, NkText *text);
 void nk_emit_tables(NkEmitter *e, NkText *text);
 void nk_emit_entry_points(NkEmitter *e, NkText *text);
 void nk_emit_thread_pool(NkEmitter *e);

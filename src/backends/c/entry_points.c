@@ -12,7 +12,7 @@ static void print_state(NkEmitter *e, NkText *text) {
                  "slots[%d];\n",
                  program->symbols.count + 1, program->slot_count);
     if (e->executable->patches.count)
-        nk_print(text, "    NkAxis geometry[sizeof nk_geometry / sizeof(NkAxis)];\n");
+        nk_print(text, "    NkAxis geometry[sizeof nk_moving_geometry / sizeof(NkAxis)];\n");
     if (program->heap_count)
         nk_print(text, "    NkAllocator allocator;\n    NkHeapBlock blocks[%d];\n",
                  program->heap_count);
@@ -66,7 +66,8 @@ static void print_init(const NkEmitter *e, NkText *text) {
             "sizeof *state);\n");
     if (e->weights != NNKILN_WEIGHTS_FILE) nk_code(e, text, "    state->weights = $_weights;\n");
     if (e->executable->patches.count)
-        nk_print(text, "    memcpy(state->geometry, nk_geometry, sizeof nk_geometry);\n");
+        nk_print(text,
+                 "    memcpy(state->geometry, nk_moving_geometry, sizeof nk_moving_geometry);\n");
     nk_code(e, text, "    $_reset(arena);\n");
     for (int isa = NK_ISA_COUNT - 1; isa >= 0; isa--) {
         const char *name = nk_isa_name((NkIsa)isa);
@@ -116,8 +117,7 @@ static void print_frame(NkEmitter *e, NkText *text) {
     for (int i = 0; i < program->outputs.count; i++)
         nk_print(text, program->ports_in_arena ? ", NULL" : ", (char *)output%d", i);
     for (int i = 0; i < program->heap_count; i++) nk_print(text, ", state->blocks[%d].data", i);
-    nk_print(text, "};\n    const NkFrame frame = {state->code, bases, %s, %s, %s};\n",
-             e->executable->patches.count ? "state->geometry" : "nk_geometry",
+    nk_print(text, "};\n    NkFrame frame = {state->code, bases, nk_geometry, %s, %s};\n",
              nk_is_micro(e) ? "{NULL, NULL, 1}" : "state->threads",
              nk_packs_while_running(e) ? "nk_pack" : "NULL");
 }

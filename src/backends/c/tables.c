@@ -1,36 +1,7 @@
-/* The geometry, the operands and the layers, as constants. */
+/* The operands and the layers, as constants. */
 #include "backends/c/emit.h"
 
-/* Plain constants move into the weights, so their operands change base and offset. */
-static ptrdiff_t constant_offset(const NkEmitter *e, const NkReference *operand) {
-    return operand->space == NK_IN_CONSTANT
-               ? nk_max(e->executable->constant_offsets[operand->index], 0)
-               : 0;
-}
-
-static void print_geometry(const NkEmitter *e, NkText *text) {
-    const NkExecutable *x = e->executable;
-    nk_print(text,
-             "/* For each layer: where its scratch starts, then each operand's ring, offset and "
-             "axes. */\nstatic const NkAxis nk_geometry[] = {\n");
-    for (int i = 0; i < e->executable->layer_count; i++) {
-        const NkLayer *layer = &x->layers[i];
-        nk_print(text, "    {0, %td},",
-                 (ptrdiff_t)nk_scratch_offset(x, i, x->typical_slots, e->threads));
-        for (int j = 0; j < layer->operand_count; j++) {
-            const NkAxis *place = &x->geometry.items[layer->operands[j].place];
-            nk_print(text, " {%td, %td},", place->size,
-                     place->stride +
-                         constant_offset(e, &e->executable->facts[i].instruction->operands[j]));
-            for (int axis = 1; axis <= layer->operands[j].rank; axis++)
-                nk_print(text, " {%td, %td},", place[axis].size, place[axis].stride);
-        }
-        nk_print(text, "\n");
-    }
-    nk_print(text, "%s};\n\n", e->executable->layer_count ? "" : "    {0, 0}");
-}
-
-static void print_operands(const NkEmitter *e, NkText *text) {
+static void print_operands(const NkEmitter *e, NkText *text, const int32_t *places) {
     nk_print(text, "static const NkOperand nk_operands[] = {\n");
     for (int i = 0; i < e->executable->layer_count; i++) {
         const NkLayer *layer = &e->executable->layers[i];
@@ -39,7 +10,7 @@ static void print_operands(const NkEmitter *e, NkText *text) {
             nk_print(text, "%s{%d, %d, %d, %d},", operand == layer->operands ? "    " : " ",
                      operand->base < nk_first_constant_base(e->program) ? operand->base
                                                                         : NK_BASE_WEIGHTS,
-                     operand->place, operand->element, operand->rank);
+                     places[operand->place], operand->element, operand->rank);
         nk_print(text, "\n");
     }
     nk_print(text, "};\n\n");
@@ -62,12 +33,14 @@ static void print_attributes(const NkEmitter *e, NkText *text, const NkInstructi
     }
 }
 
-static void print_layer(const NkEmitter *e, NkText *text, int index, int first_operand) {
+static void print_layer(const NkEmitter *e, NkText *text, int index, int first_operand,
+                        const int32_t *places) {
     const NkLayer *layer = &e->executable->layers[index];
     const NkPlan *plan = &layer->plan;
     nk_print(text, "    /* \"%s\" */\n    {nk_operands + %d, %d, %d, %d, %td,\n",
              nk_c_comment(e->context, e->executable->facts[index].instruction->name), first_operand,
-             layer->operand_count, layer->first_extra, layer->scratch_place, layer->packed_offset);
+             layer->operand_count, layer->first_extra, places[layer->scratch_place],
+             layer->packed_offset);
     nk_print(text,
              "     .plan = {NK_KERNEL_%s, {%d, %d}, %d, %d, %d, %d, %d, %d, %d, %d, %s, %s, %s, "
              "%td, %td, "
@@ -84,35 +57,16 @@ static void print_layer(const NkEmitter *e, NkText *text, int index, int first_o
     nk_print(text, "},\n");
 }
 
-static void print_patches(const NkEmitter *e, NkText *text) {
-    const NkExecutable *x = e->executable;
-    ptrdiff_t *extra = NK_NEW(e->context, ptrdiff_t, x->geometry.count);
-    for (int i = 0; i < e->executable->layer_count; i++)
-        for (int j = 0; j < x->layers[i].operand_count; j++)
-            extra[x->layers[i].operands[j].place] =
-                constant_offset(e, &e->executable->facts[i].instruction->operands[j]);
-    nk_print(text, "/* The numbers in the geometry that are a slot plus a constant. */\n"
-                   "static const struct {\n    int32_t place, is_stride, slot;\n    ptrdiff_t "
-                   "plus;\n} nk_patches[] = {");
-    for (int i = 0; i < x->patches.count; i++) {
-        NkPatch patch = x->patches.items[i];
-        nk_print(text, "%s{%d, %d, %d, %td},", i % 6 ? " " : "\n    ", patch.place, patch.is_stride,
-                 patch.slot, extra[patch.place]);
-    }
-    nk_print(text, "\n    {-1, 0, 0, 0}};\n\n");
-}
-
 void nk_emit_tables(NkEmitter *e, NkText *text) {
-    print_geometry(e, text);
-    if (e->executable->patches.count) print_patches(e, text);
+    const int32_t *places = nk_emit_geometry(e, text);
     if (!e->executable->layer_count) {
         nk_print(text, "static const NkLayer *const nk_layers = NULL;\n\n");
         return;
     }
-    print_operands(e, text);
+    print_operands(e, text, places);
     nk_print(text, "static const NkLayer nk_layers[] = {\n");
     for (int i = 0, operands = 0; i < e->executable->layer_count;
          operands += e->executable->layers[i++].operand_count)
-        print_layer(e, text, i, operands);
+        print_layer(e, text, i, operands, places);
     nk_print(text, "};\n\n");
 }

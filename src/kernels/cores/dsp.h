@@ -135,6 +135,14 @@ NK_INLINE int nk_staged_at(const NkMicroProduct *p, int pixels, int pixel, ptrdi
     return (int16_t)(((const uint32_t *)p->patches)[k / 2 * pixels + pixel] >> k % 2 * 16);
 }
 
+NK_INLINE uint32_t nk_staged_total(const NkMicroProduct *p, int pixels, int pixel) {
+    const uint32_t *x = (const uint32_t *)p->patches + pixel;
+    uint32_t total = 0;
+    for (ptrdiff_t quads = p->depth >> 2; quads; quads--, x += 2 * pixels)
+        total = nk_smlad(x[0], 0x10001, nk_smlad(x[pixels], 0x10001, total));
+    return total;
+}
+
 /* A word of paired weights multiplies as it is, and then as its low bytes. The second sum is the
  * even output's, and the first exceeds it by 256 times the odd one's. That spares an unpacking. */
 NK_INLINE void nk_add_pair(uint32_t *sums, const uint32_t *x, uint32_t weights, const int pixels) {

@@ -44,6 +44,14 @@ NK_INLINE int nk_staged_at(const NkMicroProduct *p, int pixels, int pixel, ptrdi
     return (void)pixels, ((const int8_t *)p->patches)[pixel * nk_patch_bytes(p) + k];
 }
 
+NK_INLINE uint32_t nk_staged_total(const NkMicroProduct *p, int pixels, int pixel) {
+    const int8_t *x = (const int8_t *)p->patches + pixel * nk_patch_bytes(p);
+    int32_t total = 0;
+    for (ptrdiff_t left = p->depth & ~3; left > 0; left -= 16, x += 16)
+        total = vaddvaq_p_s8(total, vldrbq_s8(x), vctp8q((uint32_t)left));
+    return (void)pixels, (uint32_t)total;
+}
+
 /* GCC makes no loop that predicates its own tail, so the inner ones are assembly. Their sums need
  * even registers, of which there are seven. */
 #define NK_LOOP(body) "dlstp.8 lr, %[depth]\n1:\n" body "letp lr, 1b"

@@ -48,6 +48,14 @@ NK_INLINE int nk_staged_at(const NkMicroProduct *p, int pixels, int pixel, ptrdi
     return ((const int16_t *)p->patches)[k * pixels + pixel];
 }
 
+/* The sum of those, over the whole quads. */
+NK_INLINE uint32_t nk_staged_total(const NkMicroProduct *p, int pixels, int pixel) {
+    uint32_t total = 0;
+    for (ptrdiff_t k = 0; k < (p->depth & ~3); k++)
+        total += (uint32_t)nk_staged_at(p, pixels, pixel, k);
+    return total;
+}
+
 /* Thumb-1 has eight registers to compute in, and RISC-V has thirty. */
 enum { NK_PLAIN_ROWS = NK_IS_THUMB_1 ? 1 : 4 };
 
