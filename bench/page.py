@@ -1,4 +1,4 @@
-"""Writes measured tables between the markers of docs/performance.md."""
+"""Writes measured tables between the markers of a page in docs/."""
 
 from collections.abc import Iterable, Sequence
 from statistics import geometric_mean
@@ -22,8 +22,8 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str | float]]) -> str:
     return "\n".join(f"| {' | '.join(map(cell, line))} |" for line in lines)
 
 
-def write(section: str, *parts: str) -> None:
+def write(section: str, *parts: str, name: str = "performance.md") -> None:
     start, end = f"<!-- make bench writes {section} -->", "<!-- to here -->"
-    page = DOCS / "performance.md"
+    page = DOCS / name
     before, _, rest = page.read_text().partition(start)
     page.write_text("\n\n".join([before + start, *parts, end + rest.partition(end)[2]]))

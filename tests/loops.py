@@ -31,7 +31,7 @@ def innermost(code):
     branches = [
         (address, int(target[1], 16))
         for address, text in code
-        if (target := re.match(r"(?:b|j|cb|tb)\S* .*?0x([0-9a-f]+) <", text))
+        if (target := re.match(r"(?:b|j|cb|tb|le)\S* .*?0x([0-9a-f]+) <", text))
     ]
     for end, start in branches:
         if start < end and not any(start <= address < end for address, _ in branches):

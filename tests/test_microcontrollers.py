@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pytest
 
+import loops
 import nnkiln
 import quantized_sweeps
 import sweeps
@@ -203,6 +204,21 @@ def test_other_builds_find_enough_registers(compiler, target, level, tmp_path):
     nnkiln.compile(tools.need_file(MODELS / next(iter(TINY))), tmp_path, target=target)
     words = f"{compiler} {FLAGS[target].partition(' ')[2]} -Wall -Wextra -Werror {level}".split()
     tools.execute(*words, "-ffreestanding", "-c", "model_generic.c", "model.c", cwd=tmp_path)
+
+
+@toolchain
+@pytest.mark.parametrize(("target", "features"), [("cortex-m4", "+dsp"), ("cortex-m55", "+mve")])
+def test_inner_loops_spill_nothing(target, features, tmp_path):
+    nnkiln.compile(tools.need_file(MODELS / next(iter(TINY))), tmp_path, target=target)
+    tools.execute(*FLAGS[target].split(), "-O2", "-c", "model_generic.c", cwd=tmp_path)
+    found = [
+        (name, loop)
+        for name, code in loops.functions(tmp_path / "model_generic.o", features).items()
+        for loop in loops.innermost(code)
+        if any(re.match("smla[db]|vmlava|vmladava|vmullb", text) for text in loop)
+    ]
+    assert {"nk_micro_tile3", "nk_micro_dots", "nk_filter_pixel"} <= {name for name, _ in found}
+    assert [name for name, loop in found if any(re.match(r"v?st.*\bsp\b", s) for s in loop)] == []
 
 
 @toolchain

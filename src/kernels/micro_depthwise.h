@@ -34,9 +34,13 @@ NK_INLINE void nk_filter_span(int32_t *sums, const NkMicroWindow *given, ptrdiff
                               NkSpan channels, const ptrdiff_t taps, const bool wide,
                               const bool is_signed) {
     const NkMicroWindow w = *given;
-    for (ptrdiff_t c = channels.begin; c != channels.end;
-         c += NK_FILTER_WIDTH, sums += NK_FILTER_WIDTH)
-        nk_filter_channels(sums, &w, offset + c, c, taps, wide, is_signed);
+    const char *weights = (const char *)w.weights + channels.begin * (wide ? 2 * taps : 1);
+    const ptrdiff_t end = offset + channels.end;
+    for (offset += channels.begin; offset != end;
+         offset += NK_FILTER_WIDTH, sums += NK_FILTER_WIDTH) {
+        NK_KEEP_ORDER(offset); // or each tap gets a pointer of its own
+        nk_filter_channels(sums, &w, offset, &weights, taps, wide, is_signed);
+    }
 }
 
 NK_SHARED void nk_filter_pixel(int32_t *sums, const NkMicroWindow *w, ptrdiff_t offset,

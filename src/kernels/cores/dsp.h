@@ -291,15 +291,15 @@ NK_INLINE void nk_filter_tap(uint32_t *sums, uint32_t word, const char **weights
 }
 
 NK_INLINE void nk_filter_channels(int32_t *to, const NkMicroWindow *w, ptrdiff_t offset,
-                                  ptrdiff_t c, const ptrdiff_t taps, const bool wide,
+                                  const char **next, const ptrdiff_t taps, const bool wide,
                                   const bool is_signed) {
-    const char *weights = (const char *)w->weights + (wide ? 2 * c * taps : c);
+    const char *weights = *next;
     const uint8_t *const *tap = w->taps;
     uint32_t sums[4] = {0};
     NK_KEEP_ORDER(tap);
-    NK_OPAQUE(offset);
     NK_FOR_TAPS(i, taps,
                 nk_filter_tap(sums, nk_word(tap[i] + offset), &weights, w, wide, is_signed))
+    *next = wide ? weights : *next + NK_FILTER_WIDTH;
     NK_UNROLL
     for (int i = 0; i < 4; i++) to[i] = (int32_t)sums[i];
 }

@@ -146,15 +146,15 @@ NK_INLINE void nk_filter_tap(int32x4_t *sums, const uint8_t *at, const int16_t *
 }
 
 NK_INLINE void nk_filter_channels(int32_t *to, const NkMicroWindow *w, ptrdiff_t offset,
-                                  ptrdiff_t c, const ptrdiff_t taps, const bool wide,
+                                  const char **next, const ptrdiff_t taps, const bool wide,
                                   const bool is_signed) {
-    const int16_t *weights = (const int16_t *)w->weights + c * taps;
+    const int16_t *weights = (const int16_t *)*next;
     const uint8_t *const *tap = w->taps;
     int32x4_t sums[] = {vdupq_n_s32(0), vdupq_n_s32(0)};
     (void)wide;
     NK_KEEP_ORDER(tap);
-    NK_OPAQUE(offset);
     NK_FOR_TAPS(i, taps, nk_filter_tap(sums, tap[i] + offset, &weights, is_signed))
+    *next = (const char *)weights;
     const uint32x4_t places = vidupq_n_u32(0, 8);
     vstrwq_scatter_offset_s32(to, places, sums[0]);
     vstrwq_scatter_offset_s32(to + 1, places, sums[1]);

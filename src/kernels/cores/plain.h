@@ -131,19 +131,19 @@ NK_INLINE void nk_filter_tap(uint32_t *sums, const uint8_t *x, const void *weigh
     }
 }
 
-/* Sets the sums of that many channels of a depthwise layer, from `c`, whose inputs are `offset`
- * past each tap. Wide weights multiply the bytes as they are, and the others levels less the zero.
- */
+/* Sets the sums of that many channels of a depthwise layer, whose inputs are `offset` past each
+ * tap, and moves on to the next weights. Wide ones multiply the bytes as they are, and the others
+ * levels less the zero. */
 NK_INLINE void nk_filter_channels(int32_t *to, const NkMicroWindow *w, ptrdiff_t offset,
-                                  ptrdiff_t c, const ptrdiff_t taps, const bool wide,
+                                  const char **next, const ptrdiff_t taps, const bool wide,
                                   const bool is_signed) {
-    const char *weights = (const char *)w->weights + (wide ? 2 * c * taps : c);
+    const char *weights = *next;
     const ptrdiff_t step = wide ? 2 * NK_FILTER_WIDTH : w->channels;
     uint32_t sums[4] = {0};
-    NK_OPAQUE(offset);
     NK_FOR_TAPS(
         i, taps,
         nk_filter_tap(sums, w->taps[i] + offset, weights + i * step, w->zero, wide, is_signed))
+    *next += wide ? taps * step : NK_FILTER_WIDTH;
     NK_UNROLL
     for (int i = 0; i < 4; i++) to[i] = (int32_t)sums[i];
 }
