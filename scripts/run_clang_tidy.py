@@ -36,6 +36,11 @@ def harness() -> Jobs:
     return [(path, cpus.get(path.stem, [])) for path in (ROOT / "src/harness").glob("*.c")]
 
 
+def device() -> Jobs:
+    """These are built only as the sources that `nnkiln runtime` writes."""
+    return [(path, ["-DNK_DEVICE=1"]) for path in (ROOT / "src/device").glob("*.c")]
+
+
 def header_of(model: Path, *options: str) -> str:
     """The flag that finds the model's generated header."""
     folder = BUILD / "lint-demo"
@@ -70,7 +75,7 @@ def commands() -> list[list[str]]:
     flags = ["--", "-std=c11", "-D_GNU_SOURCE", f"-I{ROOT / 'src'}", f"-I{ROOT / 'include'}"]
     jobs += [[str(ROOT / "src" / path), *flags, *options] for path, *options in OTHER_SYSTEMS]
     jobs += [[str(path), *flags, *peers.include_flags()] for path in (ROOT / "bench").glob("*.c")]
-    return jobs + [[str(path), *flags, *more] for path, more in harness() + examples()]
+    return jobs + [[str(path), *flags, *more] for path, more in harness() + device() + examples()]
 
 
 def check(arguments: list[str]) -> bool:

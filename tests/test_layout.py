@@ -11,6 +11,7 @@ ORDER = [
     "base",
     "kernels",
     "program",
+    "device",
     "vm",
     "graph",
     "lower",

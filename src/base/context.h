@@ -3,6 +3,7 @@
 #ifndef NK_BASE_CONTEXT_H
 #define NK_BASE_CONTEXT_H
 
+#include "base/freestanding.h"
 #include "base/jump.h"
 #include "nnkiln/runtime.h"
 
@@ -14,8 +15,6 @@
 #else
 #define NK_PRINTF(text, first) __attribute__((format(printf, text, first)))
 #endif
-#define NK_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
-
 typedef struct NkCleanup NkCleanup;
 
 /* All zeros is an empty context. */
@@ -57,12 +56,6 @@ void nk_empty(NkContext *context);
 void nk_check(NkContext *context, nnkiln_status status);
 
 #define NK_NEW(context, type, count) ((type *)nk_allocate(context, (size_t)(count), sizeof(type)))
-
-#define NK_LIST(type)                                                                              \
-    struct {                                                                                       \
-        type *items;                                                                               \
-        int count, capacity;                                                                       \
-    }
 
 void *nk_grow(NkContext *context, void *items, int count, int *capacity, size_t size);
 

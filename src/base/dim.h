@@ -17,11 +17,6 @@ typedef struct NkDim {
     const NkSum *sum; /* NULL in a constant */
 } NkDim;
 
-typedef struct NkRange {
-    int64_t low, high;
-    int64_t typical; /* guides tuning, never correctness */
-} NkRange;
-
 typedef struct NkDimPool {
     NkContext *context;
     NkTable sums, atoms;

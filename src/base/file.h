@@ -4,11 +4,6 @@
 
 #include "base/context.h"
 
-typedef struct NkBytes {
-    const uint8_t *data;
-    size_t size;
-} NkBytes;
-
 /* Valid until the context is released. */
 NkBytes nk_map_file(NkContext *context, const char *path);
 /* Lets go of the memory under `part`, if it lies in the mapped file. It can still be read. */

@@ -1,11 +1,9 @@
-/* Hashing, and a hash table from byte strings to pointers. */
+/* A hash table from byte strings to pointers. */
 #ifndef NK_BASE_TABLE_H
 #define NK_BASE_TABLE_H
 
 #include "base/context.h"
-
-/* Fast enough for gigabytes of weights; not cryptographic. docs/module-format.md defines it. */
-uint64_t nk_hash(uint64_t seed, const void *bytes, size_t count);
+#include "base/hash.h"
 
 typedef struct NkEntry NkEntry;
 

@@ -37,6 +37,7 @@ enum {
     RAM_LIMIT,
     OPTIMIZE,
     SECTION,
+    KERNELS,
     DATA,
     SAMPLES,
     SCALE,
@@ -65,11 +66,11 @@ typedef struct Option {
     const char *help;
 } Option;
 
-static const char compiling[] = "compile run bench inspect verify",
+static const char compiling[] = "compile run bench inspect verify runtime",
                   reading[] = "run bench verify quantize";
 
 static const Option options[] = {
-    {"output", "PATH", OUTPUT, "compile run quantize", "the folder or file to write (-o)"},
+    {"output", "PATH", OUTPUT, "compile run quantize runtime", "the folder or file to write (-o)"},
     {"name", "NAME", NAME, "compile",
      "the prefix of the C files and symbols (default: the model's file name)"},
     {"engine", "vm|c", ENGINE, "run bench verify",
@@ -85,7 +86,7 @@ static const Option options[] = {
      "fix, bound or free a dimension; an unnamed one is INPUT.AXIS"},
     {"pin", "INPUT=VALUES|FILE", PIN, NULL,
      "make an input a constant: a number, a list such as 2,3, or a file"},
-    {"state", "OUTPUT=INPUT", STATE, "compile run bench inspect",
+    {"state", "OUTPUT=INPUT", STATE, "compile run bench inspect runtime",
      "keep an output inside the model, and feed it back on the next call"},
     {"signature", "NAME", SIGNATURE, NULL, "which of a TFLite model's signatures to use"},
     {"precision", "f32|bf16|f16", PRECISION, compiling,
@@ -97,6 +98,8 @@ static const Option options[] = {
      "take the fastest plan that fits in this much RAM"},
     {"optimize", "speed|size", OPTIMIZE, compiling, "size favours small code and weights"},
     {"section", "NAME", SECTION, "compile", "the linker's section for the weights"},
+    {"kernels", "NAME,...", KERNELS, "runtime",
+     "more kernels, or the sets bytes, integers and all; a wrong name lists them"},
     {"data", "PATH", DATA, "quantize", "a folder of images, .npy or .npz files, or one such file"},
     {"samples", "N", SAMPLES, "quantize", "use at most this many, evenly spread (default: all)"},
     {"scale", "X|R,G,B", SCALE, reading,
@@ -139,7 +142,8 @@ static const Option options[] = {
 };
 
 static bool applies(const Option *option, const char *command) {
-    return !option->commands || strstr(option->commands, command);
+    const char *found = option->commands ? strstr(option->commands, command) : NULL;
+    return !option->commands || (found && !isalpha((unsigned char)found[strlen(command)]));
 }
 
 void print_options(const char *command) {
@@ -370,6 +374,7 @@ static void apply(Arguments *arguments, const Option *option) {
     case RAM_LIMIT: arguments->ram_limit = byte_count(arguments, option); break;
     case OPTIMIZE: arguments->optimize_size = choice(arguments, option); break;
     case SECTION: arguments->section = optarg; break;
+    case KERNELS: arguments->kernels = optarg; break;
     case QUANT: arguments->scheme = optarg; break;
     case HELP: arguments->help = true; break;
     default: apply_to_quantizer(arguments, option); break;

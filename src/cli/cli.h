@@ -17,7 +17,7 @@ typedef struct Arguments {
     NK_LIST(nnkiln_pin_option) pins;
     NK_LIST(nnkiln_state_option) states;
     double tolerance, timeout;
-    const char *output, *name, *target, *scheme, *signature, *section;
+    const char *output, *name, *target, *scheme, *signature, *section, *kernels;
     const char *cpu; /* to emulate, or NULL */
     bool on_board;   /* it is a microcontroller */
     size_t ram_limit;
@@ -122,11 +122,15 @@ void add_shape(cJSON *object, const int64_t *shape, int rank);
 void print_report(NkContext *context, const cJSON *report);
 const char *bytes_text(NkContext *context, size_t bytes);
 
+/* compile.c: a batch stays free in a module, unless another option needs it to have a bound. */
+nnkiln_options module_options_of(const Arguments *arguments);
+
 void command_compile(Arguments *arguments);
 void command_run(Arguments *arguments);
 void command_bench(Arguments *arguments);
 void command_verify(Arguments *arguments);
 void command_inspect(Arguments *arguments);
 void command_quantize(Arguments *arguments);
+void command_runtime(Arguments *arguments);
 
 #endif

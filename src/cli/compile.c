@@ -20,12 +20,18 @@ static const char *default_name(NkContext *context, const char *path) {
                : nk_format(context, "model_%s", name);
 }
 
+nnkiln_options module_options_of(const Arguments *arguments) {
+    nnkiln_options options = options_of(arguments);
+    options.fix_batch = arguments->io_in_arena || arguments->ram_limit;
+    return options;
+}
+
 static void compile_module(Arguments *arguments) {
     NkContext *context = arguments->context;
     if (arguments->files.count > 1) fail_usage(arguments, "a module holds one model");
     if (arguments->name || arguments->weights || arguments->section)
         fail_usage(arguments, "--name, --weights and --section are for C, not for a module");
-    nnkiln_options options = options_of(arguments);
+    nnkiln_options options = module_options_of(arguments);
     Session *session = open_model(context, arguments->files.items[0], &options);
     fputs(nnkiln_module_notes(session->module), stderr);
     nk_check(context, nnkiln_module_save(session->module, arguments->output, context->error));

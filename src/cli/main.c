@@ -20,6 +20,8 @@ static const Command commands[] = {
      "show the inputs, the outputs and what the compiler made", command_inspect},
     {"quantize", "MODEL --data PATH -o SCHEME.json",
      "calibrate on samples, and write a quantisation scheme for --quant", command_quantize},
+    {"runtime", "[MODEL]... --target TARGET -o DIR",
+     "write a VM that runs modules on a microcontroller, as standalone C", command_runtime},
 };
 
 typedef struct Invocation {
@@ -44,7 +46,7 @@ static void run_command(Arguments *arguments, const Command *command, int count,
         print_options(command->name);
         return;
     }
-    if (!arguments->files.count) fail_usage(arguments, "name a model");
+    if (!arguments->files.count && !arguments->kernels) fail_usage(arguments, "name a model");
     command->run(arguments);
 }
 

@@ -55,5 +55,8 @@ typedef enum NkKernelId { NK_KERNELS(NK_ROW) NK_KERNEL_COUNT } NkKernelId;
 #undef NK_ROW
 
 static inline int nk_is_micro_kernel(int kernel) { return kernel >= NK_KERNEL_micro_conv; }
+static inline int nk_needs_no_vectors(int kernel) {
+    return nk_is_micro_kernel(kernel) || kernel == NK_KERNEL_byte_softmax;
+}
 
 #endif

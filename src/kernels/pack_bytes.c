@@ -4,18 +4,6 @@
 
 #include <stdlib.h>
 
-/* A module may hold any bits, so each is brought into the range that the kernels take. */
-int32_t nk_byte_column(const NkCall *call, int row, ptrdiff_t output) {
-    const NkAxis *axes = call->axes[NK_BYTE_COLUMNS];
-    int32_t value =
-        ((const int32_t *)
-             call->data[NK_BYTE_COLUMNS])[row * axes[0].stride + output * axes[1].stride];
-    if (row == NK_ROW_SHIFT && !nk_byte_column(call, NK_ROW_MULTIPLIER, output))
-        return -1; // as good as any
-    if (row == NK_ROW_SHIFT) return (int32_t)nk_min(nk_max(value, -31), 30);
-    return row == NK_ROW_WEIGHT_ZERO ? (int8_t)value : value;
-}
-
 static const int8_t *taps_at(const NkCall *call, ptrdiff_t y, ptrdiff_t x, ptrdiff_t output) {
     const NkAxis *a = call->axes[2];
     return (const int8_t *)call->data[2] + y * a[0].stride + x * a[1].stride + output * a[3].stride;

@@ -3,65 +3,64 @@
 #include "kernels/attention_shape.h"
 #include "kernels/planar.h"
 
-const char *nk_kernel_name(int kernel) {
-#define NK_ROW(name) #name,
-    static const char *const names[] = {NK_KERNELS(NK_ROW)};
-#undef NK_ROW
-    return names[kernel];
-}
-
 /* `work` is in vector operations for each output element, or in scalar ones for scalar kernels. */
-static void choose(NkSelection *s, NkKernelId kernel, double work, bool vectorised) {
-    s->plan.kernel = kernel;
-    s->plan.cost = (float)(vectorised ? work / nk_target_lanes(s->target) : work);
-}
+#define CHOOSE(s, id, work, vectorised)                                                            \
+    ((s)->plan.kernel = (id),                                                                      \
+     NK_SET_COST(s, (double)(work) / ((vectorised) ? nk_target_lanes((s)->target) : 1)))
 
-static bool is_float(const NkSelection *s) { return nk_element(s->call, 0) == NK_F32; }
+static bool is_float(const NkSelection *s) { return NK_REALS && nk_element(s->call, 0) == NK_F32; }
 
 void nk_select_copy(NkSelection *s) {
-    choose(s, NK_KERNEL_copy, 3, true);
+    CHOOSE(s, NK_KERNEL_copy, 3, true);
     if (s->target->core) nk_select_micro_copy(s);
 }
 
-void nk_select_cast(NkSelection *s) { choose(s, NK_KERNEL_cast, 8, true); }
-void nk_select_iota(NkSelection *s) { choose(s, NK_KERNEL_iota, 1, false); }
-void nk_select_accumulate(NkSelection *s) { choose(s, NK_KERNEL_accumulate, 8, false); }
-void nk_select_sort(NkSelection *s) { choose(s, NK_KERNEL_sort, 200, false); }
-void nk_select_suppress(NkSelection *s) { choose(s, NK_KERNEL_suppress, 200, false); }
-void nk_select_softmax(NkSelection *s) { choose(s, NK_KERNEL_softmax, 10, true); }
-void nk_select_normalize(NkSelection *s) { choose(s, NK_KERNEL_normalize, 6, true); }
-void nk_select_gather(NkSelection *s) { choose(s, NK_KERNEL_gather, 4, true); }
-void nk_select_scatter(NkSelection *s) { choose(s, NK_KERNEL_scatter, 0, false); }
+void nk_select_cast(NkSelection *s) { CHOOSE(s, NK_KERNEL_cast, 8, true); }
+void nk_select_iota(NkSelection *s) { CHOOSE(s, NK_KERNEL_iota, 1, false); }
+void nk_select_accumulate(NkSelection *s) { CHOOSE(s, NK_KERNEL_accumulate, 8, false); }
+void nk_select_sort(NkSelection *s) { CHOOSE(s, NK_KERNEL_sort, 200, false); }
+void nk_select_suppress(NkSelection *s) { CHOOSE(s, NK_KERNEL_suppress, 200, false); }
+void nk_select_softmax(NkSelection *s) { CHOOSE(s, NK_KERNEL_softmax, 10, true); }
+void nk_select_normalize(NkSelection *s) { CHOOSE(s, NK_KERNEL_normalize, 6, true); }
+void nk_select_gather(NkSelection *s) { CHOOSE(s, NK_KERNEL_gather, 4, true); }
+void nk_select_scatter(NkSelection *s) { CHOOSE(s, NK_KERNEL_scatter, 0, false); }
+
+void nk_select_byte_conv(NkSelection *s) {
+    if (NK_DEVICE || (s->target->core && s->constant_zero && !is_float(s)))
+        nk_select_micro_conv(s);
+    else
+        nk_select_vector_bytes(s);
+}
 
 void nk_select_byte_map(NkSelection *s) {
-    choose(s, NK_KERNEL_byte_map, 4, true);
+    CHOOSE(s, NK_KERNEL_byte_map, 4, true);
     if (s->target->core) nk_select_micro_map(s);
 }
 
 void nk_select_byte_lookup(NkSelection *s) {
-    choose(s, NK_KERNEL_byte_lookup, 1, true);
+    CHOOSE(s, NK_KERNEL_byte_lookup, 1, true);
     if (s->target->core) nk_select_micro_map(s);
 }
 
 void nk_select_byte_total(NkSelection *s) { nk_select_micro_pool(s); }
-void nk_select_byte_round(NkSelection *s) { choose(s, NK_KERNEL_byte_round, 4, true); }
-void nk_select_byte_softmax(NkSelection *s) { choose(s, NK_KERNEL_byte_softmax, 6, false); }
+void nk_select_byte_round(NkSelection *s) { CHOOSE(s, NK_KERNEL_byte_round, 4, true); }
+void nk_select_byte_softmax(NkSelection *s) { CHOOSE(s, NK_KERNEL_byte_softmax, 6, false); }
 
 void nk_select_byte_pool(NkSelection *s) {
     const NkWindow *window = &s->call->layer->attributes.window;
-    choose(s, NK_KERNEL_byte_pool, 2 + (double)window->size[0] * window->size[1] / 3, true);
+    CHOOSE(s, NK_KERNEL_byte_pool, 2 + (double)window->size[0] * window->size[1] / 3, true);
     if (s->target->core) nk_select_micro_pool(s);
 }
 
 void nk_select_map(NkSelection *s) {
     NkExpression expression = s->call->layer->expression;
-    choose(s, is_float(s) ? NK_KERNEL_map : NK_KERNEL_map_scalar, is_float(s) ? 2 : 8, is_float(s));
+    CHOOSE(s, is_float(s) ? NK_KERNEL_map : NK_KERNEL_map_scalar, is_float(s) ? 2 : 8, is_float(s));
     if (!is_float(s)) s->plan.factor = expression.steps[expression.count - 1].function;
 }
 
 void nk_select_resize(NkSelection *s) {
     bool planar = s->call->layer->attributes.resize.planar;
-    choose(s, planar ? NK_KERNEL_resize_planes : NK_KERNEL_resize, 6, true);
+    CHOOSE(s, planar ? NK_KERNEL_resize_planes : NK_KERNEL_resize, 6, true);
     if (planar) s->plan.worker_scratch = sizeof(NkStretch);
 }
 
@@ -76,7 +75,7 @@ void nk_select_sliding(NkSelection *s, ptrdiff_t multiplier) {
     ptrdiff_t rows = nk_max(BLOCK_FLOATS / row, 2 * nk_reach(window, 0)) / window->stride[0] + 1;
     rows = nk_round_up(s->dynamic ? rows : nk_even_block(nk_max(out[2].size, 1), rows),
                        NK_PLANAR_ROWS);
-    choose(s, NK_KERNEL_slide_planes, 4 + (double)window->size[0] * window->size[1], true);
+    CHOOSE(s, NK_KERNEL_slide_planes, 4 + (double)window->size[0] * window->size[1], true);
     s->plan.factor = (int32_t)multiplier, s->plan.block[0] = (int32_t)rows,
     s->plan.block[1] = (int32_t)columns;
     s->plan.worker_scratch =
@@ -90,31 +89,32 @@ void nk_select_pool(NkSelection *s) {
     if (window->planar)
         nk_select_sliding(s, 1);
     else
-        choose(s, NK_KERNEL_pool, 2 + (double)window->size[0] * window->size[1], true);
+        CHOOSE(s, NK_KERNEL_pool, 2 + (double)window->size[0] * window->size[1], true);
 }
 
 void nk_select_reduce(NkSelection *s) {
     bool along_rows = s->call->layer->attributes.lines.axes >> (nk_rank(s->call, 0) - 1);
-    double length = (double)nk_inner(s->call, 1, !along_rows).size;
-    if (!is_float(s) && nk_element(s->call, 1) == NK_F32 && !s->dynamic_line && length < 1 << 24) {
-        choose(s, NK_KERNEL_arg_extreme, 5 * length, true);
+    ptrdiff_t length = nk_inner(s->call, 1, !along_rows).size;
+    if (NK_REALS && !is_float(s) && nk_element(s->call, 1) == NK_F32 && !s->dynamic_line &&
+        length < 1 << 24) {
+        CHOOSE(s, NK_KERNEL_arg_extreme, 5.0 * (double)length, true);
         return;
     }
-    choose(s, is_float(s) ? NK_KERNEL_reduce : NK_KERNEL_reduce_scalar,
-           (is_float(s) ? 2 : 5) * length, is_float(s));
+    CHOOSE(s, is_float(s) ? NK_KERNEL_reduce : NK_KERNEL_reduce_scalar,
+           (is_float(s) ? 2 : 5) * (double)length, is_float(s));
 }
 
 void nk_select_matmul(NkSelection *s) {
     enum { MAX_DEPTH = 512, BLOCK_FLOATS = 16384 };
     ptrdiff_t depth = nk_inner(s->call, 2, 1).size,
               columns = nk_round_up(nk_inner(s->call, 2, 0).size, NK_PANEL);
-    if (!is_float(s)) {
-        choose(s, NK_KERNEL_matmul_scalar, 2.0 * (double)depth, false);
+    if (!NK_REALS || !is_float(s)) {
+        CHOOSE(s, NK_KERNEL_matmul_scalar, 2.0 * (double)depth, false);
         return;
     }
     // With few rows the time goes on loading weights, not on multiplying them.
     double rows = (double)nk_max(nk_inner(s->call, 0, 1).size, 1);
-    choose(s, NK_KERNEL_matmul, 1 + (double)depth * (0.5 + 2 / rows), true);
+    CHOOSE(s, NK_KERNEL_matmul, 1 + (double)depth * (0.5 + 2 / rows), true);
     bool one_matrix = true;
     for (int i = 0; i < nk_rank(s->call, 2) - 2; i++) one_matrix &= !s->call->axes[2][i].stride;
     if (s->constant_weights && one_matrix) {
@@ -137,7 +137,7 @@ void nk_select_attention(NkSelection *s) {
     ptrdiff_t keys =
         s->dynamic ? NK_MOST_KEYS : nk_round_up(nk_even_block(length, NK_MOST_KEYS), NK_PANEL);
     double rows = (double)nk_max(nk_inner(s->call, 0, 1).size, 1);
-    choose(s, NK_KERNEL_attention,
+    CHOOSE(s, NK_KERNEL_attention,
            (double)length * ((double)(depth + width) * (0.5 + 2 / rows) + 10) / (double)width,
            true);
     s->plan.block[0] = (int32_t)keys;
@@ -150,7 +150,7 @@ void nk_select_recurrent(NkSelection *s) {
     ptrdiff_t size = s->call->axes[2][0].size, padded = nk_round_up(size, NK_PANEL);
     ptrdiff_t gates = nk_gate_count(&s->call->layer->attributes.cell);
     ptrdiff_t batch = s->dynamic ? 16 : nk_even_block(nk_max(s->call->axes[0][1].size, 1), 48);
-    choose(s, NK_KERNEL_recurrent,
+    CHOOSE(s, NK_KERNEL_recurrent,
            s->call->axes[0][1].size > 1 ? (double)(gates * (size + 20)) / 2 : 0, true);
     s->packed_floats = gates * padded * size;
     nk_select_weights(s, 1, size, size);
@@ -213,14 +213,15 @@ static void select_epilogue(NkSelection *s) {
         match_simple_epilogue(s, multiplies))
         return;
     plan->expression = 1;
-    for (int i = 0; i < expression.count; i++)
+    for (int i = 0; !NK_DEVICE && i < expression.count; i++)
         plan->cost += (expression.steps[i].function >= NK_FN_SQRT ? 8.0f : 0.5f) /
                       (float)nk_target_lanes(s->target);
 }
 
 void nk_select(NkSelection *s, NkSelect select) {
+    enum { INFINITE = 0x7F800000 }; // a device may have no math.h
     s->plan = (NkPlan){.weights = NK_F32};
-    if (is_float(s)) s->plan.low = -INFINITY, s->plan.high = INFINITY;
+    if (is_float(s)) s->plan.high = nk_float_from_bits(INFINITE), s->plan.low = -s->plan.high;
     select(s);
     select_epilogue(s);
     if (s->packed_floats && s->constant_weights)

@@ -17,18 +17,6 @@ static int kind_of(const NkCall *call) {
     return (fixed ? NK_KIND_FIXED : NK_KIND_FLOAT) + plain;
 }
 
-bool nk_has_byte_zeros(const NkCall *call) {
-    for (ptrdiff_t i = 0; i < call->axes[2][3].size; i++)
-        if (nk_byte_column(call, NK_ROW_WEIGHT_ZERO, i)) return true;
-    return false;
-}
-
-bool nk_is_byte_depthwise(const NkCall *call) {
-    const NkAxis *filter = call->axes[2];
-    return filter[2].size == 1 && filter[3].size == call->layer->attributes.window.groups &&
-           filter[3].size > 1;
-}
-
 /* The quads under a block stay in L1. Narrow pixels stay whole, so that vectors run across them. */
 static void select_depthwise(NkSelection *s) {
     enum { WHOLE_PIXEL = 192, PART = 64, MOST_PIXELS = 64, LEAST_PIXELS = 16 };
@@ -50,11 +38,6 @@ static void select_depthwise(NkSelection *s) {
     quads = s->plan.factor * down * window->size[1];
     s->packed_floats = nk_depthwise_columns(channels) * (nk_packed_rows(s->plan.form) + quads);
     s->plan.cost = (float)(5 + quads) / 2 / (float)nk_target_lanes(s->target);
-}
-
-bool nk_has_padding(const NkSelection *s) {
-    const NkWindow *w = &s->call->layer->attributes.window;
-    return w->padding || w->before[0] || w->before[1] || w->after[0] > 0 || w->after[1] > 0;
 }
 
 static bool may_need_staging(const NkSelection *s, const NkByteShape *shape) {
@@ -150,11 +133,7 @@ static void select_winograd(NkSelection *s) {
     s->plan.cost = (4 + (float)depth / 3) / (float)nk_target_lanes(s->target);
 }
 
-void nk_select_byte_conv(NkSelection *s) {
-    if (s->target->core && s->constant_zero && nk_element(s->call, 0) != NK_F32) {
-        nk_select_micro_conv(s);
-        return;
-    }
+void nk_select_vector_bytes(NkSelection *s) {
     const bool is_arm = s->target->instruction_sets & (1u << NK_ISA_neon | 1u << NK_ISA_neon32);
     s->plan.form = kind_of(s->call) | (is_arm ? NK_FORM_SIGNED : 0) |
                    (s->constant_zero ? 0 : NK_FORM_LATE_ZERO);

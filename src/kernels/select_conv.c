@@ -252,7 +252,7 @@ static void select_depthwise(NkSelection *s) {
     ptrdiff_t channels = s->call->axes[2][3].size,
               taps = (ptrdiff_t)window->size[0] * window->size[1];
     s->plan.kernel = NK_KERNEL_depthwise, s->plan.factor = (int32_t)(channels / window->groups);
-    s->plan.cost = (float)(4 + taps) / 2 / (float)nk_target_lanes(s->target);
+    NK_SET_COST(s, (float)(4 + taps) / 2 / (float)nk_target_lanes(s->target));
     s->packed_floats = nk_round_up(channels, NK_PANEL) * (1 + taps);
     if (window->planar) nk_select_sliding(s, s->plan.factor);
     if (s->plan.factor <= 1 || window->planar) return;
@@ -267,6 +267,10 @@ static void select_depthwise(NkSelection *s) {
 void nk_select_conv(NkSelection *s) {
     if (window_of(s)->planar || suits_depthwise(s)) {
         select_depthwise(s);
+        return;
+    }
+    if (NK_DEVICE || s->target->in_place) { // which packs on each run, and estimates nothing
+        select_direct(s, 1);
         return;
     }
     ptrdiff_t fold = best_fold(s);
@@ -294,5 +298,5 @@ void nk_select_conv(NkSelection *s) {
     }
     double outputs = (double)output_size(s, NK_HEIGHT) * (double)output_size(s, NK_WIDTH) *
                      (double)output_size(s, NK_CHANNELS);
-    s->plan.cost = (float)(cycles / outputs);
+    NK_SET_COST(s, (float)(cycles / outputs));
 }

@@ -6,21 +6,20 @@ static int32_t scaling_form(const NkScaling *scaling) {
     return scaling->method == NK_SCALE_FLOAT ? NK_MICRO_AS_FLOAT : 0;
 }
 
-static void choose(NkSelection *s, NkKernelId kernel, int32_t form, float cost) {
-    s->plan.kernel = kernel, s->plan.form = form, s->plan.cost = cost;
-}
+#define CHOOSE_MICRO(s, id, flags, cost)                                                           \
+    ((s)->plan.kernel = (id), (s)->plan.form = (flags), NK_SET_COST(s, cost))
 
-void nk_select_micro_copy(NkSelection *s) { choose(s, NK_KERNEL_micro_copy, 0, 3); }
+void nk_select_micro_copy(NkSelection *s) { CHOOSE_MICRO(s, NK_KERNEL_micro_copy, 0, 3); }
 
 void nk_select_micro_map(NkSelection *s) {
-    choose(s, NK_KERNEL_micro_map,
-           scaling_form(&s->call->layer->attributes.bytes.combination.scaling), 8);
+    CHOOSE_MICRO(s, NK_KERNEL_micro_map,
+                 scaling_form(&s->call->layer->attributes.bytes.combination.scaling), 8);
 }
 
 void nk_select_micro_pool(NkSelection *s) {
     const NkByteLayer *layer = &s->call->layer->attributes.bytes;
-    choose(s, NK_KERNEL_micro_pool, scaling_form(&layer->scaling),
-           20 + 7 * (float)layer->window.size[0] * (float)layer->window.size[1]);
+    CHOOSE_MICRO(s, NK_KERNEL_micro_pool, scaling_form(&layer->scaling),
+                 20 + 7 * (float)layer->window.size[0] * (float)layer->window.size[1]);
     if (s->call->layer->operand_count == 2)
         s->plan.worker_scratch = NK_MICRO_CHANNELS * sizeof(int32_t);
 }
@@ -73,7 +72,7 @@ static ptrdiff_t plan_depthwise(NkSelection *s, bool packs) {
     const ptrdiff_t taps = nk_count(s->call->axes[2], 2), channels = s->call->axes[2][3].size;
     const bool wide = packs && (!s->target->for_size || s->plan.form & NK_MICRO_WEIGHT_ZEROS ||
                                 s->target->core == NK_CORE_HELIUM);
-    s->plan.kernel = NK_KERNEL_micro_depthwise, s->plan.cost = 10 + 2.5f * (float)taps;
+    s->plan.kernel = NK_KERNEL_micro_depthwise, NK_SET_COST(s, 10 + 2.5f * (float)taps);
     s->plan.form = wide ? (s->plan.form & ~NK_MICRO_WEIGHT_ZEROS) | NK_MICRO_WIDE
                         : s->plan.form | NK_MICRO_ROWS;
     lay_out_scratch(s, block_pixels(s), block_pixels(s) * taps * 8, channels);
@@ -86,11 +85,11 @@ static ptrdiff_t plan_product(NkSelection *s, bool packs) {
     const ptrdiff_t depth = nk_count(filter, 3), quads = nk_whole_quads(depth),
                     pixels = block_pixels(s);
     const int32_t groups = s->call->layer->attributes.window.groups;
-    const bool pairs = packs && s->target->core == NK_CORE_DSP &&
+    const bool pairs = !NK_DEVICE && packs && s->target->core == NK_CORE_DSP &&
                        (groups == 1 || filter[3].size / groups % 2 == 0) &&
                        nk_suits_micro_pairs(s->call),
                whole = filter[2].size % 4 == 0 && s->channels_last;
-    s->plan.kernel = NK_KERNEL_micro_conv, s->plan.cost = 12 + 0.8f * (float)depth;
+    s->plan.kernel = NK_KERNEL_micro_conv, NK_SET_COST(s, 12 + 0.8f * (float)depth);
     s->plan.form |= pairs ? NK_MICRO_PAIRS : NK_MICRO_ROWS;
     if (whole && !s->dynamic && groups == 1 && depth == filter[2].size &&
         nk_count(s->call->axes[0] + NK_HEIGHT, 2) == 1 && !nk_has_padding(s) &&
@@ -113,12 +112,12 @@ static ptrdiff_t plan_product(NkSelection *s, bool packs) {
 }
 
 void nk_select_micro_conv(NkSelection *s) {
-    const bool packs = s->constant_weights;
+    const bool packs = !NK_DEVICE && s->constant_weights;
     s->plan.form = ends_form(s->call) | (nk_has_byte_zeros(s->call) ? NK_MICRO_WEIGHT_ZEROS : 0) |
                    (packs ? 0 : NK_MICRO_IN_PLACE) | (s->target->for_size ? 0 : NK_MICRO_UNROLLED);
     const ptrdiff_t bytes =
         (nk_is_byte_depthwise(s->call) ? plan_depthwise : plan_product)(s, packs);
-    if (s->target->core == NK_CORE_HELIUM) s->plan.cost /= 2.5f;
+    if (s->target->core == NK_CORE_HELIUM) NK_SET_COST(s, s->plan.cost / 2.5f);
     if (packs)
         s->packed_floats = nk_micro_places(s->plan.form, s->call->axes[2][3].size).weights +
                            nk_whole_quads(bytes) / 4;

@@ -21,6 +21,9 @@ NK_INLINE void nk_run_row(const NkLayer *layer, const NkFrame *frame, ptrdiff_t 
     NkCall call;
     NkBand band;
     band.scratch = nk_open_call(&call, layer, frame);
+    if (NK_REALS && layer->plan.shared_scratch) // only the device VM streams weights that it packs
+        frame->pack(&call, band.scratch),
+            band.scratch = (char *)band.scratch + layer->plan.shared_scratch;
     band.in = nk_image(&call, 1, 0), band.out = nk_image(&call, 0, 0), band.image = 0;
     band.rows = (NkSpan){row, row + 1}, band.channels = (NkSpan){0, band.out.channels};
     frame->code->kernels[layer->plan.kernel](&call, &(NkWorker){0, 1, band.scratch, &band});

@@ -12,11 +12,11 @@ const NkTarget nk_targets[] = {
     {"rv64gcv", ISA(rvv), .cache_bytes = 1 << 18},
     {"wasm32", ISA(simd128), .cache_bytes = 1 << 19},
     {"generic", ISA(generic), .cache_bytes = 1 << 18},
-    {"cortex-m0plus", ISA(generic), 1 << 13, .core = NK_CORE_PLAIN},
-    {"cortex-m4", ISA(generic), 1 << 13, .core = NK_CORE_DSP},
-    {"cortex-m7", ISA(generic), 1 << 13, .core = NK_CORE_DSP},
-    {"cortex-m55", ISA(generic), 1 << 13, .core = NK_CORE_HELIUM},
-    {"rv32imc", ISA(generic), 1 << 13, .core = NK_CORE_PLAIN},
+    {"cortex-m0plus", ISA(generic), NK_MICRO_CACHE_BYTES, .core = NK_CORE_PLAIN},
+    {"cortex-m4", ISA(generic), NK_MICRO_CACHE_BYTES, .core = NK_CORE_DSP},
+    {"cortex-m7", ISA(generic), NK_MICRO_CACHE_BYTES, .core = NK_CORE_DSP},
+    {"cortex-m55", ISA(generic), NK_MICRO_CACHE_BYTES, .core = NK_CORE_HELIUM},
+    {"rv32imc", ISA(generic), NK_MICRO_CACHE_BYTES, .core = NK_CORE_PLAIN},
 };
 
 const int nk_target_count = sizeof nk_targets / sizeof nk_targets[0];
@@ -45,4 +45,11 @@ int nk_target_lanes(const NkTarget *target) {
     NK_INSTRUCTION_SETS(NK_ROW)
 #undef NK_ROW
     return 1;
+}
+
+const char *nk_kernel_name(int kernel) {
+#define NK_ROW(name) #name,
+    static const char *const names[] = {NK_KERNELS(NK_ROW)};
+#undef NK_ROW
+    return names[kernel];
 }

@@ -2,7 +2,8 @@
 #ifndef NK_KERNELS_TARGET_H
 #define NK_KERNELS_TARGET_H
 
-#include "kernels/execute.h"
+#include "base/freestanding.h"
+#include "kernels/stream.h"
 #include "kernels/tile_shape.h"
 
 /* Best first, with their lanes and registers. Each has a header in simd/, a file in isa/, and its
@@ -26,12 +27,15 @@ NK_MICRO_KERNELS(NK_ROW)
 /* Any but the first is a microcontroller's, and says how it multiplies bytes. */
 typedef enum NkCore { NK_CORE_APPLICATION, NK_CORE_PLAIN, NK_CORE_DSP, NK_CORE_HELIUM } NkCore;
 
+enum { NK_MICRO_CACHE_BYTES = 1 << 13 };
+
 typedef struct NkTarget {
     const char *name;
     unsigned instruction_sets; /* a bit for each NkIsa */
     ptrdiff_t cache_bytes;     /* that one core can keep a block of work in */
     NkCore core;
     bool for_size; /* less code and smaller weights matter more than speed */
+    bool in_place; /* weights are read where the module has them, as by the device VM */
 } NkTarget;
 
 /* Of the arena, the tensors in it and the weights: a cache line, where there is a cache. */
@@ -42,9 +46,14 @@ extern const int nk_target_count;
 
 const char *nk_isa_name(NkIsa isa);
 NkVectorUnit nk_vector_unit(NkIsa isa);
+const char *nk_kernel_name(int kernel);
 /* Whether any CPU of the target has addresses of 32 bits. */
 bool nk_target_is_32_bit(const NkTarget *target);
 /* The lanes of the target's best instruction set. */
+#if NK_DEVICE
+static inline int nk_target_lanes(const NkTarget *target) { return (void)target, 1; }
+#else
 int nk_target_lanes(const NkTarget *target);
+#endif
 
 #endif

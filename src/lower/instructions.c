@@ -1,5 +1,5 @@
 /* Puts each computing node's operands in the form that its instruction takes. */
-#include "kernels/band.h"
+#include "kernels/byte_shape.h"
 #include "lower/lowering.h"
 
 /* Planes of at most this many channels are convolved as they are. */
@@ -48,8 +48,27 @@ static NkExpression expression_of(NkLowering *l, const NkNode *node, const NkVal
     return (NkExpression){steps, count};
 }
 
+static void make_dense(NkLowering *l, NkValue *value, NkOrder order) {
+    const NkLayout dense = nk_dense_layout(&value->layout.shape, order);
+    if (!nk_same_strides(&dense, &value->layout)) *value = nk_reorder(l, *value, order, 0);
+}
+
+/* As kernels/micro_shape.h reads them unpacked, so that a device can run the module in place. */
+static const NkValue *with_plain_weights(NkLowering *l, const NkWindow *window,
+                                         const NkValue *given, int count) {
+    NkValue *operands = nk_duplicate(l->context, given, (size_t)count * sizeof *given);
+    const NkDim *filter = operands[2].layout.shape.dims;
+    const bool depthwise = nk_dim_is(filter[2], 1) && nk_dim_is(filter[3], window->groups);
+    make_dense(l, &operands[2],
+               depthwise ? nk_row_major(4) : (NkOrder){.count = 4, .axes = {3, 0, 1, 2}});
+    make_dense(l, &operands[NK_BYTE_COLUMNS], nk_row_major(2));
+    return operands;
+}
+
 void nk_emit_layer(NkLowering *l, const NkNode *node, NkOp op, const NkAttributes *attributes,
                    const NkValue *operands, int count) {
+    if (op == NK_OP_byte_conv && l->graph->target && l->graph->target->core)
+        operands = with_plain_weights(l, &attributes->window, operands, count);
     NkExpression expression = expression_of(l, node, operands);
     NkInstruction *instruction = &nk_emit(l, op, operands, count)->instruction;
     instruction->attributes = *attributes, instruction->expression = expression;

@@ -1,5 +1,5 @@
 /* Finds runs of convolutions and pools that are better computed together, row by row. */
-#include "kernels/chain.h"
+#include "kernels/execute.h"
 #include "lower/lowering.h"
 
 /* A tensor under the first size stays in cache anyway. A chain's weights and rings must, too. */

@@ -1,7 +1,7 @@
 #include "program/instructions.h"
 
 #define FIELD(type, name, is_float, low, high)                                                     \
-    { #name, offsetof(type, name), sizeof(((type *)0)->name) / 4, is_float, low, high }
+    { NK_HOSTED(#name, ) offsetof(type, name), sizeof(((type *)0)->name) / 4, is_float, low, high }
 #define INTEGER(type, name, low, high) FIELD(type, name, false, low, high)
 #define FLOAT(type, name) FIELD(type, name, true, 0, 0)
 
@@ -12,8 +12,8 @@ static const NkField none_fields[] = {{0}};
 #define WINDOW(type, AT)                                                                           \
     INTEGER(type, AT(size), 0, WINDOW_LIMIT), INTEGER(type, AT(stride), 1, WINDOW_LIMIT),          \
         INTEGER(type, AT(dilation), 1, WINDOW_LIMIT),                                              \
-        INTEGER(type, AT(before), -WINDOW_LIMIT, WINDOW_LIMIT),                                    \
-        INTEGER(type, AT(after), -WINDOW_LIMIT, WINDOW_LIMIT),                                     \
+        INTEGER(type, AT(before), NK_MIRRORED, WINDOW_LIMIT),                                      \
+        INTEGER(type, AT(after), NK_MIRRORED, WINDOW_LIMIT),                                       \
         INTEGER(type, AT(padding), 0, NK_PAD_SAME_LOWER),                                          \
         INTEGER(type, AT(groups), 1, WINDOW_LIMIT),                                                \
         INTEGER(type, AT(pooling), 0, NK_POOL_MEAN_WITH_PADDING)
@@ -25,7 +25,7 @@ static const NkField window_fields[] = {
 
 #define SCALING(prefix)                                                                            \
     INTEGER(NkByteLayer, prefix.method, 0, NK_SCALE_SHIFT),                                        \
-        INTEGER(NkByteLayer, prefix.mantissa, INT32_MIN, INT32_MAX),                               \
+        INTEGER(NkByteLayer, prefix.mantissa, NK_MIRRORED, INT32_MAX),                             \
         INTEGER(NkByteLayer, prefix.shift, -31, 30), FLOAT(NkByteLayer, prefix.scale),             \
         INTEGER(NkByteLayer, prefix.zero, 0, 255), INTEGER(NkByteLayer, prefix.low, 0, 255),       \
         INTEGER(NkByteLayer, prefix.high, 0, 255)
@@ -41,7 +41,8 @@ static const NkField byte_pool_fields[] = {WINDOW(NkByteLayer, IN_WINDOW),
                                            SCALING(scaling),
                                            INTEGER(NkByteLayer, input_zero, 0, 255),
                                            {0}};
-static const NkField byte_map_fields[] = {COMBINATION, {0}};
+#define byte_map_fields                                                                            \
+    (byte_conv_fields + NK_COUNT(byte_conv_fields) - NK_COUNT(((NkField[]){COMBINATION, {0}})))
 static const NkField byte_round_fields[] = {INTEGER(NkByteLayer, ties_away, 0, 1), {0}};
 
 static const NkField resize_fields[] = {
@@ -93,27 +94,15 @@ static const NkField blocks_fields[] = {
     {0},
 };
 
-const NkOpInfo *nk_op_info(int64_t op) {
+const NkOpInfo *nk_op_info(int op) {
 #define SCALAR(name, number, pops, pushes)                                                         \
-    [number] = {#name, pops, pushes, 0, false, NULL, none_fields, NULL},
+    [(number)-1] = {NK_HOSTED(#name, NULL, ) pops, pushes, 0, false, none_fields NK_HOSTED(, NULL)},
 #define TENSOR(name, number, inputs, attributes, epilogue)                                         \
-    [number] = {#name, 0, 0, inputs, epilogue, #attributes, attributes##_fields, nk_select_##name},
-    static const NkOpInfo table[NK_OP_LIMIT] = {NK_SCALAR_INSTRUCTIONS(SCALAR)
-                                                    NK_TENSOR_INSTRUCTIONS(TENSOR)};
-    return op >= 0 && op < NK_OP_LIMIT && table[op].name ? &table[op] : NULL;
+    static const NkOpInfo name##_info = {NK_HOSTED(#name, #attributes, ) 0, 0, inputs, epilogue,   \
+                                         attributes##_fields NK_HOSTED(, nk_select_##name)};       \
+    if (NK_IS(op, name)) return &name##_info;
+    static const NkOpInfo scalars[] = {NK_SCALAR_INSTRUCTIONS(SCALAR)};
+    if (op > 0 && op <= NK_COUNT(scalars)) return &scalars[op - 1];
+    NK_TENSOR_INSTRUCTIONS(TENSOR)
+    return NULL;
 }
-
-bool nk_field_is_default(const NkAttributes *attributes, const NkField *field) {
-    static const NkAttributes zeros;
-    return !memcmp(nk_field_at(attributes, field, 0), &zeros,
-                   (size_t)field->count * sizeof(int32_t));
-}
-
-#define BOTH(name, arity, ...) {#name, arity, true, true},
-#define REALS(name, arity, ...) {#name, arity, true, false},
-#define INTEGERS(name, arity, ...) {#name, arity, false, true},
-const NkFunctionInfo nk_functions[NK_FUNCTION_COUNT] = {
-    {"LOAD", 0, true, true},
-    {"SPLAT", 0, true, true},
-    {"CONSTANT", 0, true, false},
-    NK_FUNCTIONS(BOTH, REALS, REALS, BOTH, INTEGERS)};

@@ -95,35 +95,51 @@ typedef enum NkOp {
 
 /* A field of an attribute struct. Its tag in a module is its position, and it defaults to zero. */
 typedef struct NkField {
-    const char *name;
-    size_t offset;
-    int count;
+    NK_HOSTED(const char *name;)
+    uint8_t offset, count;
     bool is_float;
-    int32_t low, high;
+    int8_t low; /* or else NK_MIRRORED */
+    int32_t high;
 } NkField;
 
+/* The least value is as far below zero as the greatest is above, and one more. */
+enum { NK_MIRRORED = INT8_MIN };
+
 typedef struct NkOpInfo {
-    const char *name;
-    int pops, pushes;
-    int inputs;
+    NK_HOSTED(const char *name, *attribute_struct;)
+    uint8_t pops, pushes, inputs;
     bool takes_epilogue;
-    const char *attribute_struct;
-    const NkField *fields; /* ends with a NULL name */
-    NkSelect select;
+    const NkField *fields; /* ends with zeros */
+    NK_HOSTED(NkSelect select;)
 } NkOpInfo;
 
-/* NULL for a number that is no instruction. */
-const NkOpInfo *nk_op_info(int64_t op);
+/* A device VM has a bit here for each of its tensor instructions. */
+#ifndef NK_BUILT_OPS
+#define NK_BUILT_OPS UINT64_MAX
+#endif
+#define NK_OP_BIT(name) (UINT64_C(1) << (NK_OP_##name - NK_FIRST_TENSOR_OP))
+#define NK_BUILDS(name) ((NK_BUILT_OPS & NK_OP_BIT(name)) != 0)
+/* Whether the build has any instruction but copies and those on levels alone. */
+#define NK_BUILDS_OTHERS                                                                           \
+    ((NK_BUILT_OPS &                                                                               \
+      ~(NK_OP_BIT(copy) | NK_OP_BIT(byte_conv) | NK_OP_BIT(byte_pool) | NK_OP_BIT(byte_total) |    \
+        NK_OP_BIT(byte_map) | NK_OP_BIT(byte_lookup) | NK_OP_BIT(byte_softmax))) != 0)
+/* A comparison that the compiler settles if the build lacks the instruction. */
+#define NK_IS(op, name) (NK_BUILDS(name) && (op) == NK_OP_##name)
+
+/* NULL for a number that is no instruction of this build. */
+NK_INTERNAL const NkOpInfo *nk_op_info(int op);
 
 /* A transposed convolution lowers to ordinary ones. */
 static inline NkOp nk_instruction_for(NkOp op) {
+    if (NK_DEVICE) return op;
     return op == NK_OP_conv_transpose        ? NK_OP_conv
            : op == NK_OP_byte_conv_transpose ? NK_OP_byte_conv
                                              : op;
 }
 
 static inline bool nk_convolves(NkOp op) {
-    return nk_instruction_for(op) == NK_OP_conv || nk_instruction_for(op) == NK_OP_byte_conv;
+    return NK_IS(nk_instruction_for(op), conv) || NK_IS(nk_instruction_for(op), byte_conv);
 }
 
 static inline bool nk_works_on_levels(NkOp op) {
@@ -139,14 +155,33 @@ static inline void *nk_field_at(const NkAttributes *attributes, const NkField *f
     return (char *)attributes + field->offset + (size_t)index * sizeof(int32_t);
 }
 
-bool nk_field_is_default(const NkAttributes *attributes, const NkField *field);
+static inline const char *nk_field_name(const NkField *field) {
+#if NK_DEVICE
+    return (void)field, "";
+#else
+    return field->name;
+#endif
+}
+
+static inline bool nk_field_is_default(const NkAttributes *attributes, const NkField *field) {
+    static const NkAttributes zeros;
+    return !memcmp(nk_field_at(attributes, field, 0), &zeros, field->count * sizeof(int32_t));
+}
 
 typedef struct NkFunctionInfo {
-    const char *name;
-    int arity;
+    NK_HOSTED(const char *name;)
+    uint8_t arity;
     bool takes_reals, takes_integers;
 } NkFunctionInfo;
 
-extern const NkFunctionInfo nk_functions[NK_FUNCTION_COUNT];
+#define NK_BOTH(name, arity, ...) {NK_HOSTED(#name, ) arity, true, true},
+#define NK_ONLY_REALS(name, arity, ...) {NK_HOSTED(#name, ) arity, true, false},
+#define NK_ONLY_INTEGERS(name, arity, ...) {NK_HOSTED(#name, ) arity, false, true},
+static const NkFunctionInfo nk_functions[NK_FUNCTION_COUNT] = {
+    NK_BOTH(LOAD, 0, ) NK_BOTH(SPLAT, 0, ) NK_ONLY_REALS(CONSTANT, 0, )
+        NK_FUNCTIONS(NK_BOTH, NK_ONLY_REALS, NK_ONLY_REALS, NK_BOTH, NK_ONLY_INTEGERS)};
+#undef NK_BOTH
+#undef NK_ONLY_REALS
+#undef NK_ONLY_INTEGERS
 
 #endif

@@ -1,8 +1,8 @@
 /* The types, ranks and fixed sizes that each byte instruction takes. */
 #include "kernels/byte_shape.h"
-#include "program/program.h"
+#include "program/code.h"
 
-static bool is_vector(const NkReference *operand, NkElement element, int64_t size) {
+static bool is_vector(const NkReference *operand, NkElement element, NkSize size) {
     const NkScalarAxis *axis = operand->axes;
     return operand->element == element && operand->rank == 1 && !axis->size.in_slot &&
            axis->size.value == size &&
@@ -40,22 +40,24 @@ static bool suits_conv(const NkReference *operands, int count) {
 bool nk_suits_byte_instruction(const NkInstruction *instruction) {
     const NkReference *operands = instruction->operands;
     const int rank = operands->rank;
-    switch (instruction->op) {
-    case NK_OP_byte_conv: return suits_conv(operands, instruction->operand_count);
-    case NK_OP_byte_pool: return are_bytes(operands, 2, 4);
-    case NK_OP_byte_total:
+    const NkOp op = instruction->op;
+    // A sum that is not scaled takes four bytes.
+    if (NK_IS(op, byte_conv))
+        return suits_conv(operands, instruction->operand_count) &&
+               (instruction->attributes.bytes.scaling.method || !nk_is_byte(operands->element));
+    if (NK_IS(op, byte_pool)) return are_bytes(operands, 2, 4);
+    if (NK_IS(op, byte_total))
         return are_bytes(operands, 2, 4) &&
                is_vector(operands + 2, NK_I32, operands->axes[NK_CHANNELS].size.value) &&
                operands[2].space == NK_IN_ARENA && instruction->period;
-    case NK_OP_byte_map: return are_bytes(operands, 3, rank);
-    case NK_OP_byte_lookup:
+    if (NK_IS(op, byte_map)) return are_bytes(operands, 3, rank);
+    if (NK_IS(op, byte_lookup))
         return are_bytes(operands, 2, rank) && is_vector(operands + 2, NK_U8, 256);
-    case NK_OP_byte_round:
+    if (NK_IS(op, byte_round))
         return are_bytes(operands, 1, rank) && operands[1].element == NK_F32 &&
                operands[1].rank == rank && is_vector(operands + 2, NK_F32, 1) &&
                is_vector(operands + 3, NK_U8, 1);
-    default:
-        return rank == 2 && (nk_is_byte(operands->element) || operands->element == NK_I16) &&
-               are_bytes(operands + 1, 1, 2) && is_vector(operands + 2, NK_I32, 256);
-    }
+    return NK_IS(op, byte_softmax) && rank == 2 &&
+           (nk_is_byte(operands->element) || operands->element == NK_I16) &&
+           are_bytes(operands + 1, 1, 2) && is_vector(operands + 2, NK_I32, 256);
 }

@@ -1,7 +1,7 @@
 /* What each tensor instruction demands of its operands' sizes and strides. Together with the bounds
  * of each operand, this keeps kernels inside their memory. */
 #include "kernels/byte_shape.h"
-#include "program/program.h"
+#include "program/code.h"
 
 static bool same_sizes(const NkCall *call, int a, int b, int count) {
     for (int i = 0; i < count; i++)
@@ -60,7 +60,7 @@ static bool sound_pool(const NkCall *call) {
 static bool sound_conv(const NkCall *call) {
     const NkWindow *window = &call->layer->attributes.window;
     const NkAxis *out = call->axes[0], *in = call->axes[1], *filter = call->axes[2];
-    if (window->planar) // staging clips the windows
+    if (NK_BUILDS(conv) && window->planar) // staging clips the windows
         return same_sizes(call, 0, 1, 1) && in[1].size == window->groups &&
                out[1].size == filter[3].size && contiguous(call, 0) && contiguous(call, 1);
     for (int axis = 0; axis < 2; axis++) {
@@ -171,7 +171,7 @@ static bool sound_expression(const NkCall *call) {
     const NkLayer *layer = call->layer;
     for (int i = layer->first_extra; i < layer->operand_count; i++)
         if (!like_output(call, i)) return false;
-    for (int i = 0; i < layer->expression.count && nk_element(call, 0) == NK_F32; i++) {
+    for (int i = 0; NK_REALS && i < layer->expression.count && nk_element(call, 0) == NK_F32; i++) {
         NkStep step = layer->expression.steps[i];
         if (step.function == NK_FN_LOAD && !contiguous(call, step.arguments[0])) return false;
     }
@@ -180,8 +180,49 @@ static bool sound_expression(const NkCall *call) {
 
 bool nk_layer_is_sound(NkOp op, const NkCall *call) {
 #define NK_ROW(name, ...)                                                                          \
-    if (op == NK_OP_##name) return sound_##name(call) && sound_expression(call);
+    if (NK_IS(op, name)) return sound_##name(call);
+    if (!sound_expression(call)) return false;
     NK_TENSOR_INSTRUCTIONS(NK_ROW)
 #undef NK_ROW
     return false;
+}
+
+bool nk_in_bounds(const NkInstruction *instruction, const NkReference *operand, const NkAxis *place,
+                  NkSize bytes) {
+    const NkSize most = NK_MAX_BYTES - 1, offset = (NkSize)place->stride,
+                 size = nk_element_bytes(operand->element);
+    NkSize below = 0, above = 0, count = 1; // in elements
+    bool empty = false;
+    for (int i = 0; i < operand->rank; i++) {
+        const ptrdiff_t length = place[1 + i].size, stride = place[1 + i].stride;
+        if (length < 0 || stride < -most || stride > most) return false;
+        empty |= !length;
+        const NkSize stored = operand->ring && i == NK_HEIGHT ? operand->ring : (NkSize)length,
+                     step = (NkSize)(stride < 0 ? -stride : stride);
+        NkSize *end = stride < 0 ? &below : &above;
+        if (length > 1 && length > most / count) return false;
+        if (length > 1) count *= (NkSize)length;
+        if (stored < 2) continue;
+        if (step > (most - *end) / (stored - 1)) return false;
+        *end += step * (stored - 1);
+    }
+    if (empty) return true;
+    NkSize start = 0;
+    if (operand == instruction->operands && operand->space == NK_IN_ARENA &&
+        instruction->gap_bytes > 0 && !instruction->live_bytes.in_slot) {
+        if (offset < instruction->gap)
+            bytes = instruction->gap;
+        else
+            start = instruction->gap + instruction->gap_bytes;
+    }
+    return !(offset & (size - 1)) && offset >= start && offset <= bytes &&
+           below <= (offset - start) / size && above < (bytes - offset) / size;
+}
+
+bool nk_lives_in_arena(const NkProgram *program, const NkInstruction *instruction,
+                       const int64_t *slots) {
+    const NkSize live = nk_scalar_value(instruction->live_bytes, slots);
+    return live >= 0 && live <= nk_scalar_value(program->tensor_bytes, slots) && live % 4 == 0 &&
+           instruction->gap >= 0 && instruction->gap % 4 == 0 &&
+           instruction->gap_bytes <= live - instruction->gap;
 }

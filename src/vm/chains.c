@@ -63,7 +63,8 @@ static void plan_chain(NkContext *context, NkExecutable *e, int first, int count
 static void plan_stream(NkContext *context, NkExecutable *e, int first, int count) {
     for (int i = first; i < first + count; i++) {
         const NkInstruction *instruction = e->facts[i].instruction;
-        if (e->facts[i].late || e->layers[i].plan.shared_scratch || count > NK_MAX_STREAM)
+        const bool packs = e->layers[i].plan.shared_scratch && !e->target->in_place;
+        if (e->facts[i].late || packs || count > NK_MAX_STREAM)
             nk_fail(context, NNKILN_BAD_MODEL, "the program has an invalid stream");
         e->layers[i].plan.pace = (NkPace){instruction->start, instruction->period,
                                           (int32_t)nk_streamed_rows(instruction)};

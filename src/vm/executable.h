@@ -3,6 +3,7 @@
 #ifndef NK_VM_EXECUTABLE_H
 #define NK_VM_EXECUTABLE_H
 
+#include "kernels/execute.h"
 #include "program/program.h"
 
 /* A number in the geometry that comes from a slot. */
@@ -55,14 +56,6 @@ static inline bool nk_follows_in_chain(const NkExecutable *executable, int layer
     return layer && executable->facts[layer - 1].instruction->chained;
 }
 
-typedef struct NkStack {
-    int64_t values[NK_STACK_DEPTH + 1];
-    int depth;
-} NkStack;
-
-/* Runs an instruction that only touches the stack and the slots. Any other pops its operand, if it
- * has one, and returns it. */
-int64_t nk_step(const NkInstruction *instruction, NkStack *stack, int64_t *slots);
 /* Runs the shape code. Returns the first thing that the symbols fail to satisfy, or NULL. */
 const char *nk_run_shape_code(const NkProgram *program, int64_t *slots);
 /* Brings a layer's geometry up to date with the slots, and returns whether it is safe. */
@@ -75,7 +68,6 @@ bool nk_operand_in_bounds(const NkExecutable *executable, int layer, int operand
 /* Whether a layer's operands suit each other and lie inside their memory. */
 bool nk_layer_is_safe(const NkExecutable *executable, int layer, const int64_t *slots,
                       const NkAxis *geometry);
-int64_t nk_port_bytes(const NkPort *port, const int64_t *slots);
 
 static inline int64_t nk_scratch_bytes(const NkPlan *plan, int threads) {
     return nk_size_add(plan->shared_scratch, nk_size_mul(nk_worker_scratch(plan), threads));

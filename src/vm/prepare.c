@@ -113,7 +113,8 @@ static void select_layer(NkContext *context, NkExecutable *e, int index, bool dy
     NkSelection selection = {&call,
                              e->target,
                              dynamic,
-                             .constant_weights = has_constant_weights(instruction),
+                             .constant_weights =
+                                 has_constant_weights(instruction) && !e->target->in_place,
                              .constant_zero = has_constant_zero(instruction),
                              .ring_input = nk_follows_in_chain(e, index) || instruction->period,
                              .by_rows = instruction->period};
@@ -129,7 +130,8 @@ static void select_layer(NkContext *context, NkExecutable *e, int index, bool dy
     }
     if (selection.constant_weights || nk_convolves(instruction->op))
         check_weight_count(context, instruction, &call);
-    bool narrow = nk_has_half_weights(instruction) || instruction->op == NK_OP_byte_conv;
+    bool narrow = !e->target->in_place &&
+                  (nk_has_half_weights(instruction) || instruction->op == NK_OP_byte_conv);
     if (!narrow || selection.constant_weights)
         nk_select(&selection, nk_op_info(instruction->op)->select);
     layer->plan = selection.plan;
@@ -172,7 +174,7 @@ static NkSpan branching_span(const NkProgram *program) {
     NkSpan span = {program->body.count, 0};
     for (int i = 0; i < program->body.count; i++) {
         const NkInstruction *instruction = &program->body.items[i];
-        if (instruction->op != NK_OP_jump && instruction->op != NK_OP_jump_unless) continue;
+        if (!nk_is_jump(instruction->op)) continue;
         span.begin = nk_min(span.begin, nk_min(i, (ptrdiff_t)instruction->immediate));
         span.end = nk_max(span.end, nk_max(i, (ptrdiff_t)instruction->immediate) + 1);
     }

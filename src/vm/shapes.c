@@ -1,20 +1,5 @@
-/* The stack machine, and the binding of its results to the layers. */
+/* Runs the shape code, and binds its results to the layers. */
 #include "vm/executable.h"
-
-int64_t nk_step(const NkInstruction *instruction, NkStack *stack, int64_t *slots) {
-    int64_t *top = &stack->values[stack->depth];
-#define NK_ROW(name, ...)                                                                          \
-    case NK_OP_##name: return stack->depth--, top[-1] = nk_size_##name(top[-1], top[0]);
-    switch (instruction->op) {
-        NK_ARITHMETIC_INSTRUCTIONS(NK_ROW)
-    case NK_OP_push: return stack->depth++, top[1] = instruction->immediate;
-    case NK_OP_load: return stack->depth++, top[1] = slots[instruction->immediate];
-    case NK_OP_store: return stack->depth--, slots[instruction->immediate] = *top;
-    case NK_OP_jump: return 0;
-    default: return stack->depth--, *top;
-    }
-#undef NK_ROW
-}
 
 const char *nk_run_shape_code(const NkProgram *program, int64_t *slots) {
     const char *unmet = NULL;
@@ -30,13 +15,6 @@ const char *nk_run_shape_code(const NkProgram *program, int64_t *slots) {
                : "the tensors must take less than " NK_MAX_TEXT;
 }
 
-int64_t nk_port_bytes(const NkPort *port, const int64_t *slots) {
-    int64_t bytes = nk_element_bytes(port->info.element);
-    for (int i = 0; i < port->info.rank; i++)
-        bytes = nk_size_mul(bytes, nk_size_max(nk_scalar_value(port->sizes[i], slots), 0));
-    return bytes;
-}
-
 static int64_t space_bytes(const NkProgram *program, const NkInstruction *instruction,
                            const NkReference *operand, const int64_t *slots) {
     switch (operand->space) {
@@ -50,32 +28,13 @@ static int64_t space_bytes(const NkProgram *program, const NkInstruction *instru
     }
 }
 
-static bool in_bounds(const NkAxis *place, const NkReference *operand, int64_t bytes) {
-    int64_t size = nk_element_bytes(operand->element), first = 0, last = 0, count = 1;
-    bool empty = false;
-    for (const NkAxis *axis = place + 1; axis <= place + operand->rank; axis++) {
-        if (axis->size < 0 || axis->stride <= -NK_MAX_BYTES || axis->stride >= NK_MAX_BYTES)
-            return false;
-        empty |= !axis->size;
-        count = nk_size_mul(count, nk_size_max(axis->size, 1));
-        int64_t *end = axis->stride < 0 ? &first : &last;
-        const bool in_ring = operand->ring && axis == place + 1 + NK_HEIGHT;
-        *end = nk_size_add(
-            *end,
-            nk_size_mul(nk_size_max((in_ring ? operand->ring : axis->size) - 1, 0), axis->stride));
-    }
-    if (count >= NK_MAX_BYTES || first <= -NK_MAX_BYTES || last >= NK_MAX_BYTES) return false;
-    return empty ||
-           (!(place->stride & (size - 1)) && nk_size_add(place->stride, first * size) >= 0 &&
-            nk_size_add(place->stride, (last + 1) * size) <= bytes);
-}
-
 bool nk_operand_in_bounds(const NkExecutable *executable, int layer, int operand,
                           const int64_t *slots, const NkAxis *geometry) {
     const NkInstruction *instruction = executable->facts[layer].instruction;
     const NkReference *reference = &instruction->operands[operand];
-    return in_bounds(geometry + executable->layers[layer].operands[operand].place, reference,
-                     space_bytes(executable->program, instruction, reference, slots));
+    return nk_in_bounds(instruction, reference,
+                        geometry + executable->layers[layer].operands[operand].place,
+                        space_bytes(executable->program, instruction, reference, slots));
 }
 
 bool nk_layer_is_safe(const NkExecutable *executable, int index, const int64_t *slots,
@@ -83,11 +42,7 @@ bool nk_layer_is_safe(const NkExecutable *executable, int index, const int64_t *
     const NkProgram *program = executable->program;
     const NkInstruction *instruction = executable->facts[index].instruction;
     const NkLayer *layer = &executable->layers[index];
-    int64_t live = nk_scalar_value(instruction->live_bytes, slots);
-    if (live < 0 || live > nk_scalar_value(program->tensor_bytes, slots) || live % 4) return false;
-    if (instruction->gap < 0 || instruction->gap % 4 ||
-        nk_size_add(instruction->gap, instruction->gap_bytes) > live)
-        return false;
+    if (!nk_lives_in_arena(program, instruction, slots)) return false;
     for (int i = 0; i < layer->operand_count; i++)
         if (!nk_operand_in_bounds(executable, index, i, slots, geometry)) return false;
     NkCall call;
@@ -98,11 +53,8 @@ bool nk_layer_is_safe(const NkExecutable *executable, int index, const int64_t *
 
 int64_t nk_scratch_offset(const NkExecutable *executable, int layer, const int64_t *slots,
                           int threads) {
-    const NkInstruction *instruction = executable->facts[layer].instruction;
-    bool fits =
-        !instruction->live_bytes.in_slot &&
-        nk_scratch_bytes(&executable->layers[layer].plan, threads) <= instruction->gap_bytes;
-    return fits ? instruction->gap : nk_scalar_value(instruction->live_bytes, slots);
+    return nk_scratch_start(executable->facts[layer].instruction,
+                            nk_scratch_bytes(&executable->layers[layer].plan, threads), slots);
 }
 
 bool nk_bind_layer(const NkExecutable *executable, int layer, const int64_t *slots, int threads,

@@ -111,7 +111,7 @@ static bool is_freestanding(const NkEmitter *e) {
     bool all = nk_runs_alone(e);
     for (int i = 0; i < e->executable->layer_count; i++) {
         const int kernel = e->executable->layers[i].plan.kernel;
-        all &= nk_is_micro_kernel(kernel) || kernel == NK_KERNEL_byte_softmax;
+        all &= nk_needs_no_vectors(kernel);
     }
     return all;
 }

@@ -151,7 +151,7 @@ void nk_write_sources(NkEmitter *e, const char *directory) {
                                            ".weights"};
     Writer w = {.e = e, .directory = directory};
     nk_make_directory(e->context, directory, 0777);
-    write_weights(&w);
+    if (e->executable) write_weights(&w); // the device VM has none
     for (int i = 0; i < e->files.count; i++)
         nk_output_write(open_file(&w, e->files.items[i]->name), e->files.items[i]->text.data,
                         e->files.items[i]->text.length);

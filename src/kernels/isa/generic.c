@@ -1,3 +1,4 @@
+#include "kernels/execute.h"
 #include "kernels/target.h"
 
 #if NK_BUILDS_generic
