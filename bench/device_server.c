@@ -62,7 +62,7 @@ static void open_module(void) {
     const size_t skew = (size_t)receive(), bytes = (size_t)receive(), ram_bytes = (size_t)receive();
     const int count = receive();
     free(module), free(ram);
-    module = malloc(skew + bytes), ram = malloc(ram_bytes);
+    module = malloc(bytes ? skew + bytes : skew + 1), ram = malloc(ram_bytes ? ram_bytes : 1);
     if (!module || !ram || count > MOST_DIMENSIONS) nk_die("the request is too large\n", 0, 0);
     transfer(NK_REQUESTS, dimensions, (size_t)count * sizeof *dimensions);
     transfer(NK_REQUESTS, module + skew, bytes);

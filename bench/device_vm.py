@@ -6,11 +6,11 @@ usage: device_vm.py [OPTION OF nnkiln compile]...
 import json
 import os
 import re
+import select
 import struct
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,13 +88,14 @@ class Device:
 
     def _read(self, count: int) -> bytes:
         assert self.process.stdout
-        watchdog = threading.Timer(120, self.process.kill)
-        watchdog.start()
-        data = self.process.stdout.read(count)
-        watchdog.cancel()
-        if len(data) < count:
-            raise RuntimeError("the device stopped")
-        return data
+        data, pipe = bytearray(), self.process.stdout.fileno()
+        while len(data) < count:
+            if not select.select([pipe], [], [], 120)[0]:
+                raise RuntimeError("the device hangs")
+            if not (more := os.read(pipe, count - len(data))):
+                raise RuntimeError("the device stopped")
+            data += more
+        return bytes(data)
 
     def _reply(self) -> Reply:
         status, *rest = struct.unpack("<7i", self._read(28))
@@ -117,7 +118,7 @@ class Device:
 
     def open(self, module: bytes, dimensions: Sequence[int] = ()) -> Reply:
         """In exactly the RAM that the module asks for."""
-        reply = self.open_in(module, 1 << 20, dimensions)
+        reply = self.open_in(module, 1 << 16, dimensions)
         if reply.status not in ("OK", "NEEDS_RAM") or reply.ram_bytes > 1 << 27:
             return reply
         return self.open_in(module, reply.ram_bytes, dimensions)
@@ -171,12 +172,12 @@ def on_cortex_m4(folder: Path, counts: bool = False) -> Device:
         HARNESS / "semihosting.c",
     ]
     call(*CORTEX_M4, "-O2", *board, *sources, "-lm", "-o", folder / "firmware")
-    qemu = "qemu-system-arm -M mps2-an386 -nodefaults -display none -semihosting".split()
+    qemu = ["qemu-system-arm", "-M", "mps2-an386", "-nodefaults", "-display", "none"]
     if counts:
         plugin = folder / "count.so"
         call("cc", "-O2", "-fPIC", "-shared", SERVER[0], HARNESS / "count.c", "-o", plugin)
         qemu += ["-plugin", str(plugin)]
-    return Device([*qemu, "-kernel", folder / "firmware"], counts)
+    return Device([*qemu, "-semihosting", "-kernel", folder / "firmware"], counts)
 
 
 def flash_bytes(compiled: Path) -> int:

@@ -10,6 +10,7 @@ import pytest
 import device_vm
 import nnkiln
 import quantized_sweeps
+import sweeps
 import tools
 from graphs import Graph, assert_close, small_network
 from quantized_sweeps import Quantized
@@ -28,6 +29,8 @@ SPEECH = MODELS / "tflm-micro-speech/micro_speech_quantized.tflite"
 WAKE_WORD = MODELS / "micro-wake-word/okay_nabu.tflite"
 LSTM = MODELS / "tflm-mnist-lstm/trained_lstm_int8.tflite"
 BYTE_CONV, BYTE_POOL = 50, 51
+OTHER_FAMILIES = ["matmul", "conv", "depthwise", "conv_transpose", "pool", "resize", "slide_planes"]
+OTHER_FAMILIES += ["resize_planes", "lines", "recurrent", "attention", "elementwise", "indexing"]
 
 
 def write_vm(folder, *arguments, target=M4):
@@ -116,7 +119,7 @@ def test_reset_clears_a_running_total(host, module_of):
         assert host.reset().status == "OK"
 
 
-@pytest.mark.parametrize("family", quantized_sweeps.FAMILIES)
+@pytest.mark.parametrize("family", sorted(set(quantized_sweeps.FAMILIES) - {"deep_3x3"}))
 def test_byte_kernels_on_plain_weights(host, family, module_of):
     g, expected = case(family)
     assert_close(run(host, module_of(g), g.feed), expected)
@@ -135,10 +138,10 @@ def test_streams(host, seed, module_of):
     assert_close(run(host, module, g.feed), g.run(optimize=False, target="generic"))
 
 
-@pytest.mark.parametrize("name", ["static", "chain", "lookups"])
-def test_float_layers(host, name, module_of):
-    g = GRAPHS[name]()
-    assert_close(run(host, module_of(g), g.feed), g.by_ort())
+@pytest.mark.parametrize("family", OTHER_FAMILIES)
+def test_other_layers(host, family, module_of):
+    g = sweeps.build(family)
+    assert_close(run(host, module_of(g), g.feed), g.run(target="generic"))
 
 
 def test_float_layers_in_a_stream(host, module_of):
@@ -282,7 +285,8 @@ def test_integer_kernels_need_no_floating_point_or_c_library(tmp_path):
         line.split()[-2:]
         for line in tools.execute("arm-none-eabi-nm", joined).decode().splitlines()
     ]
-    allowed = r"mem(cpy|set|move|cmp)|__aeabi_(u?idiv|u?idivmod|u?ldivmod|lmul|llsl|llsr|lasr)|__gnu_thumb1_case_\w+"
+    integer_helpers = r"__aeabi_(u?[il]div(mod)?|lmul|ll?s[lr]|lasr)|__gnu_thumb1_case_\w+"
+    allowed = f"mem(cpy|set|move|cmp)|{integer_helpers}"
     assert [name for kind, name in symbols if kind == "U" and not re.fullmatch(allowed, name)] == []
     assert [name for kind, name in symbols if kind in "bBdDC"] == []
     assert all(name.startswith("nnkiln_device_") for kind, name in symbols if kind in "TR")

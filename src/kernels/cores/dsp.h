@@ -80,7 +80,8 @@ NK_INLINE uint32_t nk_word(const void *p) {
     return word;
 }
 
-/* Loads aligned words and moves on, in one instruction that compilers do not choose. */
+/* Loads words and moves on, in one instruction that compilers do not choose. Only a single word may
+ * be unaligned. */
 NK_INLINE void nk_next_words(uint32_t *to, const char **from, const int count) {
 #if NK_HAS_DSP
     if (count == 3) {
@@ -160,10 +161,7 @@ NK_INLINE void nk_store_pair(int32_t *to, const uint32_t *sums) {
 NK_INLINE void nk_add_quad(uint32_t *sums, const char **patches, const char **weights,
                            const int pixels, const bool pairs) {
     uint32_t w[2], x[NK_MICRO_PIXELS];
-    if (pairs)
-        nk_next_words(w, weights, 2);
-    else
-        w[0] = nk_word(*weights), *weights += 4;
+    nk_next_words(w, weights, 1 + pairs);
     NK_UNROLL
     for (int half = 0; half < 2; half++) {
         nk_next_words(x, patches, pixels);
@@ -223,10 +221,7 @@ NK_INLINE void nk_add_direct(uint32_t *sums, const char **from, uint32_t plus, c
     NK_UNROLL
     for (int r = 0; r < 2; r++) {
         uint32_t w[2];
-        if (pairs)
-            nk_next_words(w, rows + r, 2);
-        else
-            w[0] = nk_word(rows[r]), rows[r] += 4;
+        nk_next_words(w, rows + r, 1 + pairs);
         NK_UNROLL
         for (int half = 0; half < 2; half++)
             if (pairs)
