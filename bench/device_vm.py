@@ -187,6 +187,13 @@ def flash_bytes(compiled: Path) -> int:
     return int(call("arm-none-eabi-size", joined).splitlines()[1].split()[0])
 
 
+def measure_sizes(folder: Path) -> None:
+    for kernels in "micro_copy", "micro_conv", "bytes", "integers", "all":
+        call(NNKILN, "runtime", "--kernels", kernels, "--target=cortex-m4", "-o", folder)
+        sizes = " | ".join(f"{flash_bytes(part):,}" for part in cortex_m4_objects(folder))
+        print(f"| `{kernels}` | {sizes} |")
+
+
 def measure(folder: Path, options: list[str]) -> None:
     options = ["--target=cortex-m4", "--io=arena", *options]
     modules = {name: folder / f"{path.stem}.nnk" for name, path in TINY.items()}
@@ -213,4 +220,5 @@ def measure(folder: Path, options: list[str]) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
+        measure_sizes(Path(temporary))
         measure(Path(temporary), sys.argv[1:])

@@ -16,6 +16,7 @@ from graphs import Graph, assert_close, small_network
 from quantized_sweeps import Quantized
 from suite import MODELS
 from test_byte_kernels import case
+from test_control import subgraph
 from test_module_format import MODELS as GRAPHS
 from test_module_format import Module
 from test_small_memory import least_ram, tall_network
@@ -28,7 +29,7 @@ SANITIZE = ["-Og", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 SPEECH = MODELS / "tflm-micro-speech/micro_speech_quantized.tflite"
 WAKE_WORD = MODELS / "micro-wake-word/okay_nabu.tflite"
 LSTM = MODELS / "tflm-mnist-lstm/trained_lstm_int8.tflite"
-BYTE_CONV, BYTE_POOL = 50, 51
+CHECK, BYTE_CONV, BYTE_POOL = 9, 50, 51
 OTHER_FAMILIES = ["matmul", "conv", "depthwise", "conv_transpose", "pool", "resize", "slide_planes"]
 OTHER_FAMILIES += ["resize_planes", "lines", "recurrent", "attention", "elementwise", "indexing"]
 
@@ -165,6 +166,30 @@ def test_dimensions_are_given_on_opening(host, module_of):
         assert host.open(module, dimensions).status == "BAD_DIMENSIONS"
 
 
+def test_sizes_that_a_branch_decides(host, module_of):
+    g = Graph(opset=18)
+    x = g.input(1, 3, 6, 70, declared=[1, 3, "h", "w"], name="x")
+    flag = g.input(value=True, name="flag")
+    yes = subgraph(lambda s: [s.Conv(x, s.normal(3, 3, 3, 3), pads=[1] * 4)])
+    no = subgraph(lambda s: [s.Concat(x, x, axis=2)])
+    g.output(g.ReduceMax(g.Tanh(g.If(flag, then_branch=yes, else_branch=no)), [2]))
+    assert host.open(module_of(g, shapes={}), [6, 70]).status == "OK"
+    for taken in True, False, True:
+        g.feed["flag"] = np.asarray(taken)
+        assert_close(host.run(list(g.feed.values()))[1], g.by_ort())
+
+
+def test_a_branch_that_does_not_fit_fails_only_when_taken(host, module_of):
+    g = Graph()
+    x, flag = g.input(6, name="x"), g.input(value=True, name="flag")
+    yes = subgraph(lambda s: [s.Neg(x)])
+    no = subgraph(lambda s: [s.Reshape(x, [4])])
+    g.output(g.If(flag, then_branch=yes, else_branch=no))
+    assert_close(run(host, module_of(g), g.feed), [-g.feed["x"]])
+    reply, _ = host.run([g.feed["x"], np.asarray(False)])
+    assert (reply.status, reply.opcode) == ("BAD_INPUT", CHECK)
+
+
 def pooled():
     g = Quantized()
     x = g.round_trip(g.conv(g.image(40, 9, 4), 4, 24, (3, 3), pads=[1] * 4))
@@ -198,8 +223,8 @@ def test_broken_files_are_refused(host, module_of):
 def test_a_module_tells_the_ram_that_it_needs(board, module_of):
     module, size = module_of(pooled()), 1
     needed = board.open(module).ram_bytes
-    assert board.open_in(module, needed - 1)[::3][:2] == ("NEEDS_RAM", needed)
-    assert board.open_in(module, 2048)[::3][:2] == ("NEEDS_RAM", needed)
+    for reply in board.open_in(module, needed - 1), board.open_in(module, 2048):
+        assert (reply.status, reply.ram_bytes) == ("NEEDS_RAM", needed)
     while (reply := board.open_in(module, size)).status == "NEEDS_RAM":
         assert size < reply.ram_bytes <= needed
         size = reply.ram_bytes

@@ -40,9 +40,11 @@ static NkExtent extent_of(const NkMachine *m, const NkInstruction *instruction,
     return m->extents[index];
 }
 
-/* Returns whether the operand is in bounds. One that is `unknown` gets sizes of 1 for its slots. */
+/* Returns whether the operand is in bounds. The slots of one that is `unknown` may hold nonsense,
+ * and serve only to size the scratch. */
 static bool place_operand(NkWalk *w, const NkInstruction *instruction, const NkReference *from,
                           NkOperand *to, bool checks, bool unknown) {
+    enum { LIKELY = 1 << 20 };
     const NkMachine *m = w->machine;
     const NkExtent extent = extent_of(m, instruction, from);
     NkAxis *place = take(w, (size_t)(1 + from->rank) * sizeof *place);
@@ -53,9 +55,9 @@ static bool place_operand(NkWalk *w, const NkInstruction *instruction, const NkR
     *place = (NkAxis){from->ring, nk_scalar_value(from->offset, nk_slots(m))};
     for (int i = 0; i < from->rank; i++) {
         const NkScalarAxis *axis = &from->axes[i];
-        place[1 + i] =
-            (NkAxis){unknown && axis->size.in_slot ? 1 : nk_scalar_value(axis->size, nk_slots(m)),
-                     nk_scalar_value(axis->stride, nk_slots(m))};
+        const NkSize size = nk_scalar_value(axis->size, nk_slots(m));
+        place[1 + i] = (NkAxis){unknown && (uint32_t)size > LIKELY ? 1 : size,
+                                nk_scalar_value(axis->stride, nk_slots(m))};
     }
     if (checks && !unknown && !nk_in_bounds(instruction, from, place, extent.bytes)) return false;
     place->stride = (ptrdiff_t)((size_t)place->stride + (size_t)extent.start);
@@ -91,9 +93,10 @@ static nnkiln_device_status check_plain_weights(const NkCall *call) {
 /* Whether the build's kernels take these types. A copy only moves bytes. */
 static bool has_arithmetic_for(const NkInstruction *instruction) {
     if (NK_IS(instruction->op, byte_conv)) return instruction->operands->element != NK_F32;
-    if (NK_REALS && nk_has_half_weights(instruction)) return false;
+    if (NK_REALS && instruction->operand_count > 2 && nk_has_half_weights(instruction))
+        return false;
     for (int i = 0; !NK_REALS && NK_BUILDS_OTHERS && i < instruction->operand_count; i++)
-        if (instruction->op != NK_OP_copy &&
+        if (instruction->op != NK_OP_copy && nk_element_bytes(instruction->operands[i].element) &&
             nk_element_format(instruction->operands[i].element).exponent_bits)
             return false;
     return true;
@@ -157,8 +160,9 @@ static nnkiln_device_status fill_layer(NkWalk *w, const NkInstruction *instructi
                        instruction->expression.count};
     bool varies = instruction->live_bytes.in_slot;
     for (int i = 0; i < count; i++) varies |= uses_slots(&instruction->operands[i]);
-    const bool opening = w->pass == NK_CHECKING, checks = opening || (varies && m->writes_slots),
-               dynamic = varies && w->late;
+    const bool opening = w->pass == NK_CHECKING,
+               checks = opening || (varies && m->early < m->program.body.count),
+               dynamic = varies && w->at > m->early;
     if (checks && !nk_lives_in_arena(&m->program, instruction, nk_slots(m)))
         return NNKILN_DEVICE_INVALID;
     for (int i = 0; i < count; i++) {

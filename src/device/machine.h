@@ -20,7 +20,7 @@ typedef struct NkMachine {
     char *tables;
     ptrdiff_t table_bytes;
     NkSize arena_bytes;
-    bool writes_slots; /* the body does, so sizes may change during a run */
+    int early;         /* how many instructions of the body come before one that may write a slot */
     NkProgram program; /* with counts, and no items */
 } NkMachine;
 
@@ -57,7 +57,7 @@ typedef struct NkWalk {
     NkPass pass;
     NkBytes code;
     int at, resume; /* instructions before `resume` are jumped over */
-    bool late;      /* slots may have been written since the shape code */
+
     /* Layers wait at the start of the tables until their stream is whole, and their operands at the
      * end. While checking, each has the tables to itself. */
     int waiting;

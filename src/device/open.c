@@ -141,12 +141,11 @@ static nnkiln_device_status check_body(NkOpening *o, NkSize front) {
     if (reader.status) return reader.status;
     NkWalk walk = {m, o->device, NK_CHECKING, .code = m->body = reader.codec.in};
     char *slots = m->bases[NK_BASE_SLOTS];
-    m->tables = slots + front;
+    m->tables = slots + front, m->early = m->program.body.count;
     m->table_bytes = (ptrdiff_t)((o->ram_bytes - MACHINE_BYTES - (size_t)front) & -sizeof(NkAxis));
     const nnkiln_device_status status = nk_walk(&walk, m->program.body.count);
     const size_t tables = (size_t)o->used + (size_t)aligned(m->arena_bytes);
-    m->table_bytes = (ptrdiff_t)nk_whole_axes((size_t)walk.most_table_bytes),
-    m->writes_slots = walk.late;
+    m->table_bytes = (ptrdiff_t)nk_whole_axes((size_t)walk.most_table_bytes);
     const bool has_room = fits(o, tables + (size_t)m->table_bytes);
     if (status || !has_room) return status ? status : NNKILN_DEVICE_NEEDS_RAM;
     m->bases[NK_BASE_ARENA] = slots + o->used, m->tables = slots + tables;

@@ -13,7 +13,7 @@ static nnkiln_device_status take_scalar(NkWalk *w, const NkInstruction *instruct
                                         NkStack *stack) {
     const NkOp op = instruction->op;
     const int64_t value = nk_step(instruction, stack, nk_slots(w->machine));
-    w->late = true;
+
     if (w->pass == NK_CHECKING) return NNKILN_DEVICE_OK;
     if (op == NK_OP_check && value)
         return w->pass == NK_SHAPING ? NNKILN_DEVICE_BAD_DIMENSIONS : NNKILN_DEVICE_BAD_INPUT;
@@ -49,7 +49,8 @@ NK_SHARED nnkiln_device_status nk_advance(NkWalk *w, int count) {
         const nnkiln_device_status status =
             is_layer ? nk_add_layer(w, &instruction) : take_scalar(w, &instruction, &stack);
         if (status) return status;
-        w->late |= nk_written_slot(&instruction) >= 0;
+        if ((!is_layer || instruction.operands->space == NK_IN_SLOTS) && number < w->machine->early)
+            w->machine->early = number;
         if (is_layer && !instruction.chained) return NNKILN_DEVICE_OK;
     }
     return w->waiting ? NNKILN_DEVICE_INVALID : NNKILN_DEVICE_OK;
