@@ -61,10 +61,14 @@ typedef struct nnkiln_device_port {
  * This is also how to ask what a module needs. With NNKILN_DEVICE_NEEDS_RAM, `ram_bytes` is exact
  * unless the block was too small even to read the module in, which takes a kilobyte or two; then it
  * is what the next attempt needs to get further. */
-nnkiln_device_status nnkiln_device_open(nnkiln_device *device, const void *module, size_t module_bytes, void *ram, size_t ram_bytes, const int32_t *dimensions, int dimension_count);
+nnkiln_device_status nnkiln_device_open(nnkiln_device *device, const void *module,
+                                        size_t module_bytes, void *ram, size_t ram_bytes,
+                                        const int32_t *dimensions, int dimension_count);
 
-nnkiln_device_status nnkiln_device_input(const nnkiln_device *device, int index, nnkiln_device_port *port);
-nnkiln_device_status nnkiln_device_output(const nnkiln_device *device, int index, nnkiln_device_port *port);
+nnkiln_device_status nnkiln_device_input(const nnkiln_device *device, int index,
+                                         nnkiln_device_port *port);
+nnkiln_device_status nnkiln_device_output(const nnkiln_device *device, int index,
+                                          nnkiln_device_port *port);
 
 /* Zeroes the state that a streaming model keeps from run to run. */
 nnkiln_device_status nnkiln_device_reset(nnkiln_device *device);

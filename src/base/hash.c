@@ -23,12 +23,12 @@ uint64_t nk_hash(uint64_t seed, const void *bytes, size_t count) {
     for (size_t done = 0; done < count; done += 32) {
         uint64_t words[4] = {0};
         if (!NK_DEVICE && count - done >= sizeof words)
- memcpy(words, cursor + done, sizeof words);
- else
- memcpy(words, cursor + done, count - done < sizeof words ? count - done : sizeof words);
+            memcpy(words, cursor + done, sizeof words);
+        else
+            memcpy(words, cursor + done, count - done < sizeof words ? count - done : sizeof words);
         EACH_CHAIN(i) states[i] = mix(states[i], words[i]);
     }
     seed = mix(seed, count);
- EACH_CHAIN(i) seed = mix(seed, states[i]);
- return seed;
+    EACH_CHAIN(i) seed = mix(seed, states[i]);
+    return seed;
 }

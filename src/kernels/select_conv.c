@@ -182,8 +182,9 @@ static double winograd_cycles(const NkSelection *s, int m) {
 static bool suits_transforms(const NkSelection *s) {
     const NkWindow *w = window_of(s);
     return w->size[1] > 1 && w->stride[1] == 1 && w->dilation[1] == 1 && w->groups == 1 &&
-           s->channels_last && s->constant_weights && !s->by_rows && !s->target->core && !s->target->for_size &&
-           s->call->axes[2][2].size * w->size[0] >= 8 && s->call->axes[2][3].size > 0;
+           s->channels_last && s->constant_weights && !s->by_rows && !s->target->core &&
+           !s->target->for_size && s->call->axes[2][2].size * w->size[0] >= 8 &&
+           s->call->axes[2][3].size > 0;
 }
 
 static bool suits_winograd(const NkSelection *s) {

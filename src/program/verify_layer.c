@@ -77,7 +77,7 @@ static bool sound_conv(const NkCall *call) {
 /* The output's lines have from `least` to `most` elements. */
 static bool sound_lines(const NkCall *call, ptrdiff_t least, ptrdiff_t most) {
     int rank = nk_rank(call, 0), axes = call->layer->attributes.lines.axes;
-    if (axes != 1 << (rank - 1) && axes != 1 << (rank - 2)) return false;
+    if (rank < 2 || (axes != 1 << (rank - 1) && axes != 1 << (rank - 2))) return false;
     for (int i = 0; i < rank; i++) {
         ptrdiff_t size = call->axes[0][i].size;
         if (axes >> i & 1 ? size < least || size > most : size != call->axes[1][i].size)
