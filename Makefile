@@ -12,7 +12,7 @@ CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
 WITH_TESTS = -DNNKILN_TESTS=ON -DNNKILN_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
 C_FILES = $(shell find include src python tests bench examples -name '*.[ch]')
 ON_X86 = $(filter x86_64,$(shell uname -m))
-CROSS_BUILDS = aarch64 armv7 rv64gcv wasm32 windows
+CROSS_BUILDS = armv7 rv64gcv wasm32 $(if $(ON_X86),aarch64 windows)
 CROSS_PACKAGES = gcc-arm-linux-gnueabihf libc6-dev-armhf-cross gcc-riscv64-linux-gnu libc6-dev-riscv64-cross \
     $(if $(ON_X86),gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-mingw-w64-x86-64-win32 wine wine64, \
     gcc-x86-64-linux-gnu libc6-dev-amd64-cross)
@@ -64,6 +64,7 @@ bench: test-build exported $(TFLITE_VENV)/installed
 	for table in suite others avx2 bf16 int8 mediapipe; do $(measure) bench/compare.py --table $$table || exit; done
 	$(measure) bench/startup.py
 	$(measure) bench/single_operators.py
+	$(measure) bench/targets.py
 
 lint: test-build speech-model
 	@$(INSTALL) clang-format clang-tidy clang-tidy-19
@@ -103,11 +104,9 @@ test-build: build-tools $(VENV)/installed
 	    gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc $(WASM_PACKAGES) nodejs chromium chromium-driver
 	$(CONFIGURE) -B build/release $(WITH_TESTS)
 	cmake --build build/release
-ifneq ($(ON_X86),)
 	for cpu in $(CROSS_BUILDS); do \
 	    $(CONFIGURE) -B build/$$cpu --toolchain cmake/$$cpu.cmake -DNNKILN_COMPILER=OFF -DNNKILN_TESTS=ON \
 	        -DCMAKE_COMPILE_WARNING_AS_ERROR=ON && cmake --build build/$$cpu || exit; done
-endif
 
 $(VENV)/installed: requirements-dev.txt
 	@$(INSTALL) python3-dev python3-venv ca-certificates

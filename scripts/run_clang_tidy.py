@@ -14,7 +14,13 @@ sys.path.append(str(ROOT / "bench"))
 RISCV = "--target=riscv64-linux-gnu"
 WASI = "--target=wasm32-wasi"
 WINDOWS = "--target=x86_64-w64-mingw32"
-LATER_CHECKS = "-bugprone-multi-level-implicit-pointer-conversion"
+# Only clang-tidy 19 has the intrinsics for RISC-V. It takes them for our own reserved names, and
+# has two checks of style that the usual release lacks.
+LATER_TIDY = [
+    "clang-tidy-19",
+    "--checks=-bugprone-reserved-identifier,-bugprone-assignment-in-if-condition,"
+    "-bugprone-switch-missing-default-case",
+]
 # Files with code that the host's build leaves out, and the flags that reach it.
 OTHER_SYSTEMS = [
     ("kernels/isa/neon.c", "--target=aarch64-linux-gnu"),
@@ -79,10 +85,7 @@ def commands() -> list[list[str]]:
 
 
 def check(arguments: list[str]) -> bool:
-    # Only the later release has the intrinsics for RISC-V, and it has checks that the first lacks.
-    program = (
-        ["clang-tidy-19", f"--checks={LATER_CHECKS}"] if RISCV in arguments else ["clang-tidy"]
-    )
+    program = LATER_TIDY if RISCV in arguments else ["clang-tidy"]
     result = subprocess.run([*program, "--quiet", *arguments], capture_output=True, text=True)
     if result.returncode:
         print(result.stdout or result.stderr, flush=True)

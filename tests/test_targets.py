@@ -2,14 +2,18 @@
 
 import functools
 import subprocess
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import loops
 import nnkiln
+import node_suite
 import test_kernels
 import tools
 from graphs import Graph, assert_close, heavy_product, small_network
+from quantized_sweeps import Quantized
 from test_byte_kernels import Published, shapes_of
 from test_kernels import run_module
 
@@ -54,6 +58,26 @@ def cross_run(g, tmp_path, system, before="", **options):
     program = build(g, expected, tmp_path, system, before, **options)
     results = tools.run_program(program, g.feed, expected, tools.CROSS[system].emulator)
     assert_close(results, expected)
+
+
+@pytest.mark.parametrize("system", ["aarch64", "armv7"])
+def test_clang_for_arm(system, tmp_path):
+    """The extensions are inline assembly, whose constraints each compiler reads in its own way."""
+    g = Quantized()
+    g.finish_image(g.conv(g.image(3, 3, 16), 16, 16, (1, 1)), 1)
+    g.output(g.MatMul(g.input(5, 32), g.normal(32, 64)))
+    flags = {
+        "aarch64": ["--target=aarch64-linux-gnu"],
+        "armv7": ["--target=arm-linux-gnueabihf", "-mfpu=neon"],
+    }
+    expected = g.run(precision="f16", target="generic")
+    nnkiln.compile(g.bytes(), tmp_path / "c", name="model", target="arm", precision="f16")
+    flags = [*flags[system], "-static", "-fuse-ld=lld"]
+    program = tools.build_program(
+        tmp_path / "c", g.feed, expected, compiler="clang-19", flags=flags
+    )
+    results = tools.run_program(program, g.feed, expected, tools.CROSS[system].emulator)
+    assert_close(results, expected, tolerance=2e-3)
 
 
 def test_another_cpu_is_named_when_the_code_is_built(tmp_path):
@@ -141,7 +165,32 @@ def test_products_spill_nothing(build, features):
     assert [name for name, loop in found if any(map(loops.SPILLS.match, loop))] == []
 
 
-def test_x86_products_spill_nothing():
+def test_the_hosts_products_spill_nothing():
     found = list(loops.product_loops(tools.ROOT / "build/release/tests/c/run_module", ""))
     assert len(found) > 100
     assert [name for name, loop in found if any(map(loops.SPILLS.match, loop))] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["armv7", "rv64gcv", "wasm32"])
+def test_onnx_node_suite(target, tmp_path):
+    """Each case that is plain tensors of fixed shapes, against this CPU."""
+    ran = 0
+    for name, node_case in node_suite.cases().items():
+        names, values = (
+            [port.name for port in node_case.model.graph.input],
+            node_case.data_sets[0][0],
+        )
+        if not all(isinstance(value, np.ndarray) for value in values):
+            continue
+        g = SimpleNamespace(
+            bytes=node_case.model.SerializeToString, feed=dict(zip(names, values, strict=True))
+        )
+        try:
+            expected = nnkiln.InferenceSession(g.bytes()).run(None, g.feed)
+            run_module(g, expected, "generic", tmp_path)
+        except (nnkiln.Error, AssertionError, AttributeError):
+            continue
+        assert_close(run_module(g, expected, target, tmp_path), expected, [name] * len(expected))
+        ran += 1
+    assert ran > 1000

@@ -96,9 +96,8 @@ NK_INLINE void nk_depthwise_pixels(const NkDepthwiseRow *row, ptrdiff_t x, const
                               stride, count);
     for (; c < row->channels.end; c += NK_LANES)
         nk_depthwise_tile(row, x, c, pixels, inside,
-                          NK_BUILDS_PART(PARTIAL_DEPTHWISE) ? nk_lanes(row->channels.end - c)
-                                                            : NK_LANES,
-                          width, stride, count);
+                          NK_LANES_OF(PARTIAL_DEPTHWISE, row->channels.end - c), width, stride,
+                          count);
 }
 
 /* Eight sums only just hide the latency of a multiply-add, so take more where registers allow. */

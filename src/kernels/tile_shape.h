@@ -42,7 +42,9 @@ NK_INLINE int nk_byte_strip_vectors(NkVectorUnit unit, ptrdiff_t rows, ptrdiff_t
 /* Limits have a hexadecimal digit for each width, from the right: the tallest tile to build. */
 enum { NK_NO_LIMITS = 0x8888 };
 
-NK_INLINE int nk_limit_of(unsigned limits, int vectors) { return limits >> 4 * (vectors - 1) & 15; }
+NK_INLINE int nk_limit_of(unsigned limits, int vectors) {
+    return (int)(limits >> 4 * (vectors - 1) & 15);
+}
 
 /* Halves the width until it is one that is built, and that leaves a panel only from its start. */
 NK_INLINE int nk_built_vectors(unsigned limits, int lanes, ptrdiff_t column, int vectors) {

@@ -43,7 +43,7 @@ static void nk_toom_spread_tile(const NkImage *in, ptrdiff_t y, ptrdiff_t x, flo
     const float *row = y >= 0 && y < in->height ? nk_image_row(in, y) : NULL;
     const ptrdiff_t width = row ? in->width : 0, pixel = in->pixel, channels = in->channels;
     for (ptrdiff_t c = 0; c < channels; c += NK_LANES) {
-        int lanes = nk_lanes(channels - c);
+        int lanes = NK_LANES_OF(PARTIAL_TRANSFORMS, channels - c);
         vf d[NK_TOOM_POINTS];
         NK_UNROLL
         for (int i = 0; i < NK_TOOM_POINTS; i++)
@@ -61,7 +61,7 @@ NK_INLINE void nk_toom_collect_row(const NkCall *call, const NkPlane *plane, NkR
     const ptrdiff_t columns = nk_round_up(nk_length(region.columns), NK_PANEL);
     for (ptrdiff_t x = region.rows.begin; x < region.rows.end; x += m, from += columns)
         for (ptrdiff_t c = region.columns.begin; c < region.columns.end; c += NK_LANES) {
-            int lanes = nk_lanes(region.columns.end - c);
+            int lanes = NK_LANES_OF(PARTIAL_TRANSFORMS, region.columns.end - c);
             vf sums[NK_TOOM_POINTS];
             NK_UNROLL
             for (int i = 0; i < NK_TOOM_POINTS; i++)

@@ -15,6 +15,7 @@ typedef enum NkPart {
     NK_PART_RESIDUALS,
     NK_PART_SLOPES,
     NK_PART_FOLDS,
+    NK_PART_PARTIAL_TRANSFORMS,
     NK_PART_PARTIAL_DEPTHWISE,
     NK_PART_MULTIPLIERS,
     /* The rest only add speed. */
@@ -32,6 +33,10 @@ typedef enum NkPart {
 #define NK_BUILDS_PART(name) (NK_PARTS >> NK_PART_##name & 1)
 
 #define NK_VECTOR_UNIT ((NkVectorUnit){NK_LANES, NK_REGISTERS})
+
+/* How many lanes to use when `left` channels remain, in a kernel that may have no partial vectors.
+ */
+#define NK_LANES_OF(part, left) (NK_BUILDS_PART(part) ? nk_lanes(left) : NK_LANES)
 
 NK_INLINE bool nk_builds_height(int rows, int tallest) {
     return NK_FOR_SIZE ? tallest && (rows == tallest || rows == 1) : rows <= tallest;

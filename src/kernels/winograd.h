@@ -89,7 +89,7 @@ NK_INLINE void nk_spread_tile(const NkImage *in, NkSpan needed, ptrdiff_t y, ptr
                              false);
     for (; c < channels; c += NK_LANES)
         nk_spread_vector(rows, columns, x * pixel + c, pixel, to + c, matrix,
-                         nk_lanes(channels - c), m, true);
+                         NK_LANES_OF(PARTIAL_TRANSFORMS, channels - c), m, true);
 }
 
 /* Where a finished tile goes. */
@@ -150,7 +150,7 @@ NK_INLINE void nk_collect_tile(const NkCall *call, const NkBand *band, ptrdiff_t
     }
     for (ptrdiff_t c = channels.begin; c < channels.end; c += NK_LANES)
         nk_collect_vector(&out, c, from + (c - channels.begin), matrix, vf_load(call->packed + c),
-                          nk_lanes(channels.end - c), m);
+                          NK_LANES_OF(PARTIAL_TRANSFORMS, channels.end - c), m);
     for (int i = 0; i < out.height; i++)
         nk_finish_pixels(call, band, y + i, (NkSpan){x, x + out.width}, channels);
 }

@@ -92,7 +92,11 @@ static void add_layer(Needs *n, const NkCall *call, bool dynamic) {
         if (dynamic || stages_with_gaps(call)) n->parts |= PART(VECTOR_MOVES);
         break;
     case NK_KERNEL_winograd:
-    case NK_KERNEL_toom_cook: add_product(n, NK_TILE_ROWS, group_outputs(call), true); break;
+    case NK_KERNEL_toom_cook:
+        add_product(n, NK_TILE_ROWS, group_outputs(call), true);
+        if ((call->axes[2][2].size | call->axes[2][3].size) % n->unit.lanes)
+            n->parts |= PART(PARTIAL_TRANSFORMS);
+        break;
     case NK_KERNEL_matmul:
         if (plan->prepacked)
             add_product(n, rows, nk_inner(call, 2, 0).size, false);
@@ -143,13 +147,13 @@ static bool may_be_compact(int kernel) {
 }
 
 bool nk_builds_compactly(const NkEmitter *e, int kernel) {
-    const double negligible = 1e-3;
+    const double negligible = 4e-4, starting = 1000; // a share of the time, and cycles
     const NkExecutable *x = e->executable;
     double own = 0, all = 0;
     for (int i = 0; i < x->layer_count; i++) {
         const NkCall call = call_of(x, i);
         const double cycles =
-            (double)nk_count(call.axes[0], nk_rank(&call, 0)) * call.layer->plan.cost;
+            starting + (double)nk_count(call.axes[0], nk_rank(&call, 0)) * call.layer->plan.cost;
         all += cycles, own += call.layer->plan.kernel == kernel ? cycles : 0;
     }
     return may_be_compact(kernel) &&

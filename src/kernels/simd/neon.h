@@ -83,10 +83,15 @@ NK_INLINE vi vi_halves(const uint16_t *p, const bool eight) {
 
 /* Adds one of `two` float16 times the lower or upper four of `b`: fmlal or fmlal2. */
 NK_INLINE vf vf_fma_halves(float two, const int half, vi b, const bool upper, vf c) {
-    if (!upper && !half) __asm__(NK_ENCODE(0x4F800000) : "+w"(c) : "w"(b), "x"(two));
-    if (!upper && half) __asm__(NK_ENCODE(0x4F900000) : "+w"(c) : "w"(b), "x"(two));
-    if (upper && !half) __asm__(NK_ENCODE(0x6F808000) : "+w"(c) : "w"(b), "x"(two));
-    if (upper && half) __asm__(NK_ENCODE(0x6F908000) : "+w"(c) : "w"(b), "x"(two));
+#ifdef __clang__ // which has these registers only for whole vectors
+    const vf x = __builtin_shufflevector((vf){two}, (vf){two}, 0, -1, -1, -1);
+#else
+    const float x = two;
+#endif
+    if (!upper && !half) __asm__(NK_ENCODE(0x4F800000) : "+w"(c) : "w"(b), "x"(x));
+    if (!upper && half) __asm__(NK_ENCODE(0x4F900000) : "+w"(c) : "w"(b), "x"(x));
+    if (upper && !half) __asm__(NK_ENCODE(0x6F808000) : "+w"(c) : "w"(b), "x"(x));
+    if (upper && half) __asm__(NK_ENCODE(0x6F908000) : "+w"(c) : "w"(b), "x"(x));
     return c;
 }
 
