@@ -30,6 +30,8 @@ def qemu_riscv(bits):
     return ["qemu-riscv64", "-cpu", f"rv64,v=true,vext_spec=v1.0,vlen={bits}"]
 
 
+# Node 20 sometimes aborts in its fast calls to WASI, once a program has used much memory.
+NODE = ["node", "--experimental-wasi-unstable-preview1", "--no-turbo-fast-api-calls"]
 CROSS = {
     "aarch64": Cross("aarch64-linux-gnu-gcc", ["-static"], ["qemu-aarch64"]),
     "armv7": Cross("arm-linux-gnueabihf-gcc", ["-static"], ["qemu-arm", "-cpu", "cortex-a8"]),
@@ -39,7 +41,7 @@ CROSS = {
     "wasm32": Cross(
         "clang-19",
         ["--target=wasm32-wasi", "-Wl,-z,stack-size=1048576"],
-        ["node", "--experimental-wasi-unstable-preview1", str(ROOT / "tests/run_wasi.mjs")],
+        [*NODE, str(ROOT / "tests/run_wasi.mjs")],
     ),
     "windows": Cross("x86_64-w64-mingw32-gcc", [], ["wine"]),
 }
