@@ -111,7 +111,7 @@ static NkOutcome nk_map_long_plane(const NkCall *call, const NkWorker *worker, p
 
 NK_INLINE bool nk_has_chunks(const NkCall *call) {
     const int function = call->layer->plan.factor;
-    return NK_LANES > 1 && nk_inner(call, 0, 0).size >= NK_CHUNK && function != NK_FN_DIV &&
+    return function != NK_FN_DIV && NK_LANES > 1 && nk_inner(call, 0, 0).size >= NK_CHUNK &&
            (function <= NK_FN_MAX || (function >= NK_FN_AND && function <= NK_FN_XOR));
 }
 
