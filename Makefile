@@ -65,6 +65,8 @@ bench: test-build exported $(TFLITE_VENV)/installed
 	$(measure) bench/startup.py
 	$(measure) bench/single_operators.py
 	$(measure) bench/targets.py
+	$(measure) bench/microcontrollers.py
+	$(measure) bench/device_vm.py
 
 lint: test-build speech-model
 	@$(INSTALL) clang-format clang-tidy clang-tidy-19

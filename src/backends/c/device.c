@@ -91,7 +91,8 @@ static bool needs_heap(const NkProgram *program) {
 
 void nk_choose_kernels_for(NkContext *context, NkDeviceBuild *build, const NkProgram *program) {
     NkTarget target = *build->target;
-    target.core = NK_CORE_PLAIN, target.in_place = true;
+    target.core = NK_CORE_PLAIN, target.instruction_sets = 1u << NK_ISA_generic;
+    target.in_place = true;
     if (needs_heap(program))
         nk_fail(context, NNKILN_UNSUPPORTED,
                 "the device VM takes no state that grows, output whose size depends on data, or "
