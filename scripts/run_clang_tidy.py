@@ -47,6 +47,17 @@ def device() -> Jobs:
     return [(path, ["-DNK_DEVICE=1"]) for path in (ROOT / "src/device").glob("*.c")]
 
 
+def cores() -> Jobs:
+    """Only generated C has these, so each stands in for the host's in the same kernels."""
+    kernels = ROOT / "src/kernels"
+    helium = ["--target=thumbv8.1m.main-none-eabihf", "-mcpu=cortex-m55", *CORTEX_M[1:]]
+    return [
+        (kernels / "isa/micro.c", [*CORTEX_M, f"-include{kernels}/cores/dsp.h"]),
+        (kernels / "isa/micro.c", [*helium, f"-include{kernels}/cores/helium.h"]),
+        (kernels / "isa/generic.c", [*helium, f"-include{kernels}/simd/mve.h"]),
+    ]
+
+
 def header_of(model: Path, *options: str) -> str:
     """The flag that finds the model's generated header."""
     folder = BUILD / "lint-demo"
@@ -81,7 +92,9 @@ def commands() -> list[list[str]]:
     flags = ["--", "-std=c11", "-D_GNU_SOURCE", f"-I{ROOT / 'src'}", f"-I{ROOT / 'include'}"]
     jobs += [[str(ROOT / "src" / path), *flags, *options] for path, *options in OTHER_SYSTEMS]
     jobs += [[str(path), *flags, *peers.include_flags()] for path in (ROOT / "bench").glob("*.c")]
-    return jobs + [[str(path), *flags, *more] for path, more in harness() + device() + examples()]
+    return jobs + [
+        [str(path), *flags, *more] for path, more in harness() + cores() + device() + examples()
+    ]
 
 
 def check(arguments: list[str]) -> bool:

@@ -116,11 +116,27 @@ def test_kernels_on_each_core(target, optimize, sweep, tmp_path):
 
 
 @toolchain
-def test_float_kernels_on_a_board(tmp_path):
+@pytest.mark.parametrize(
+    ("target", "families"),
+    [
+        ("cortex-m7", "slopes dots lines recurrent elementwise indexing"),
+        ("cortex-m55", "slopes dots lines recurrent elementwise indexing chunks reorder"),
+        ("cortex-m55", "matmul conv depthwise pool resize attention"),
+    ],
+)
+def test_float_kernels_on_a_board(target, families, tmp_path):
     g = Graph()
-    for family in "slopes", "dots", "lines", "recurrent", "elementwise", "indexing":
+    for family in families.split():
         sweeps.FAMILIES[family](g)
-    check_on_board(g, "cortex-m7", tmp_path)
+    check_on_board(g, target, tmp_path)
+
+
+@toolchain
+@pytest.mark.parametrize("precision", ["f16", "bf16"])
+def test_half_weights_on_helium(precision):
+    g = small_network()
+    expected = g.run(precision=precision, target="generic")
+    assert_close(g.run(precision=precision, target="cortex-m55", engine="emulator"), expected)
 
 
 @toolchain

@@ -94,6 +94,8 @@ NK_INLINE uint64_t nk_float_mode(void) { return 0; }
 NK_INLINE void nk_set_float_mode(uint64_t mode) { (void)mode; }
 #endif
 
+/* A microcontroller's code is built for one CPU, and chooses nothing. */
+#define NK_BUILDS_mve 0
 #define NK_BUILDS_generic 1
 NK_INLINE bool nk_cpu_has_generic(void) { return true; }
 

@@ -21,6 +21,11 @@
 #define memcmp __builtin_memcmp
 #endif
 
+/* With Helium, the GNU assembler misreads the conditional `vcvtne` that GCC may write. */
+#if NK_REALS && defined(__ARM_FEATURE_MVE) && !defined(__clang__)
+#pragma GCC optimize("no-if-conversion", "no-if-conversion2")
+#endif
+
 #if defined(__riscv) || (defined(__arm__) && !defined(__ARM_FEATURE_UNALIGNED))
 #define NK_LOADS_UNALIGNED 0
 #else

@@ -15,7 +15,7 @@ const NkTarget nk_targets[] = {
     {"cortex-m0plus", ISA(generic), NK_MICRO_CACHE_BYTES, .core = NK_CORE_PLAIN},
     {"cortex-m4", ISA(generic), NK_MICRO_CACHE_BYTES, .core = NK_CORE_DSP},
     {"cortex-m7", ISA(generic), NK_MICRO_CACHE_BYTES, .core = NK_CORE_DSP},
-    {"cortex-m55", ISA(generic), NK_MICRO_CACHE_BYTES, .core = NK_CORE_HELIUM},
+    {"cortex-m55", ISA(mve), NK_MICRO_CACHE_BYTES, .core = NK_CORE_HELIUM},
     {"rv32imc", ISA(generic), NK_MICRO_CACHE_BYTES, .core = NK_CORE_PLAIN},
 };
 

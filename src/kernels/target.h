@@ -10,7 +10,8 @@
  * test in cpu.h. */
 #define NK_INSTRUCTION_SETS(X)                                                                     \
     X(avx512, 16, 32)                                                                              \
-    X(avx2, 8, 16) X(neon, 4, 32) X(neon32, 4, 16) X(rvv, 8, 16) X(simd128, 4, 12) X(generic, 1, 16)
+    X(avx2, 8, 16)                                                                                 \
+    X(neon, 4, 32) X(neon32, 4, 16) X(rvv, 8, 16) X(simd128, 4, 12) X(mve, 4, 9) X(generic, 1, 16)
 
 #define NK_ROW(name, ...) NK_ISA_##name,
 typedef enum NkIsa { NK_INSTRUCTION_SETS(NK_ROW) NK_ISA_COUNT } NkIsa;

@@ -165,6 +165,10 @@ NK_INLINE ptrdiff_t nk_pairs_by_matrices(vf *sums, const float *const *a, ptrdif
 #define nk_pairs_by_matrices(...) 0
 #endif
 
+#ifndef NK_MULTIPLIES_BY_SCALARS
+NK_INLINE vf vf_fma_scalar(float a, vf b, vf c) { return vf_fma(vf_set(a), b, c); }
+#endif
+
 NK_INLINE void nk_tile_multiply(vf *sums, const float *const *a, ptrdiff_t k, const char *b,
                                 ptrdiff_t panel, const int rows, const int vectors,
                                 const NkArithmetic by, const int half) {
@@ -179,11 +183,12 @@ NK_INLINE void nk_tile_multiply(vf *sums, const float *const *a, ptrdiff_t k, co
     }
     NK_UNROLL
     for (int r = 0; r < rows; r++) {
-        vf x = vf_set(a[r][k + half]), *sum = sums + r * vectors;
+        const float x = a[r][k + half];
+        vf *sum = sums + r * vectors;
         NK_UNROLL
         for (int v = 0; v < vectors; v++)
-            sum[v] = by == NK_BY_PAIRS ? vf_dot_pairs(x, weights[v], sum[v])
-                                       : vf_fma(x, weights[v], sum[v]);
+            sum[v] = by == NK_BY_PAIRS ? vf_dot_pairs(vf_set(x), weights[v], sum[v])
+                                       : vf_fma_scalar(x, weights[v], sum[v]);
     }
 }
 

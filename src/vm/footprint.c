@@ -31,6 +31,8 @@ int64_t nk_header_bytes(const NkExecutable *e) {
 static int64_t kernel_stack(const NkPlan *plan) {
     if (plan->link.followers && !plan->pace.period) return 12 << 10;
     switch (plan->kernel) {
+    case NK_KERNEL_byte_conv:
+    case NK_KERNEL_byte_depthwise: return 12 << 10;
     case NK_KERNEL_micro_copy:
     case NK_KERNEL_byte_softmax: return 544;
     case NK_KERNEL_micro_conv:

@@ -45,7 +45,7 @@ const NkTarget *nk_find_target(NkContext *context, const char *name, bool for_ho
     if (!for_host && !native) return target;
     if (target->core) { // any CPU can run a microcontroller's kernels, in their ISO C form
         NkTarget *plain = nk_duplicate(context, target, sizeof *target);
-        return plain->core = NK_CORE_PLAIN, plain;
+        return plain->core = NK_CORE_PLAIN, plain->instruction_sets = 1u << NK_ISA_generic, plain;
     }
     const NkCode *code;
     NkIsa best = best_on_host(target->instruction_sets, &code);

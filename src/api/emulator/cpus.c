@@ -46,7 +46,7 @@ static const NkToolchain wasm = {
 
 enum { MB = 1 << 20 };
 static const NkBoard mps2 = {0, 0, 4 * MB, 0x20000000, 4 * MB};
-static const NkBoard mps3 = {0, 0x28000000, 8 * MB, 0x21000000, 4 * MB};
+static const NkBoard mps3 = {0, 0x28000000, 8 * MB, 0x60000000, 256 * MB};
 static const NkBoard virt = {0x80000000, 0x80000000, 4 * MB, 0x80400000, 4 * MB};
 
 /* A target runs on the CPU of its name, or else on the first that can run it. */

@@ -58,6 +58,7 @@ static void add_harness_file(const Build *b, NkCommand *command, const char *fla
 static NkCommand linker_inputs(const Build *b, NkCommand objects) {
     enum { HARNESS_STACK = 4096 };
     const NkBoard *board = b->cpu->board;
+    const int arguments = b->e->program->inputs.count + b->e->program->outputs.count;
     NkCommand inputs = {0};
     nk_add_word(b->context, &inputs, "-Wl,--gc-sections");
     nk_add_all(b->context, &inputs, objects);
@@ -67,7 +68,7 @@ static NkCommand linker_inputs(const Build *b, NkCommand objects) {
                            "-nostartfiles -Wl,--defsym=nk_boot=%u,--defsym=nk_flash=%u,--defsym="
                            "nk_ram=%u,--defsym=nk_ram_bytes=%u,--defsym=nk_stack_room=%d",
                            board->boot, board->flash, board->ram, board->ram_bytes,
-                           NK_STACK_BYTES + HARNESS_STACK));
+                           NK_STACK_BYTES + HARNESS_STACK + 4 * arguments));
     add_harness_file(b, &inputs, "-T", "board.ld");
     return inputs;
 }

@@ -98,11 +98,17 @@ bool nk_packs_while_running(const NkEmitter *e) {
 }
 
 bool nk_has_reals(const NkEmitter *e) {
-    for (const NkLayer *layer = e->executable->layers;
-         layer < e->executable->layers + e->executable->layer_count; layer++)
-        for (int i = 0; i < layer->operand_count; i++)
-            if (nk_is_real((NkElement)layer->operands[i].element)) return true;
+    for (int at = 0; at < e->program->body.count; at++)
+        for (int i = 0; i < e->program->body.items[at].operand_count; i++)
+            if (nk_is_real(e->program->body.items[at].operands[i].element)) return true;
     return false;
+}
+
+/* A vector layer moves even integers as floats, so a microcontroller's integer model has none. */
+static const NkTarget *target_for(const NkEmitter *e, const NkTarget *target) {
+    if (!target->core || nk_has_reals(e)) return target;
+    NkTarget *scalar = nk_duplicate(e->context, target, sizeof *target);
+    return scalar->instruction_sets = 1u << NK_ISA_generic, scalar;
 }
 
 bool nk_runs_alone(const NkEmitter *e) {
@@ -171,7 +177,7 @@ NkEmitter *nk_emit_sources(NkContext *context, const NkProgram *program, const N
     if (target->core && e->threads > 1)
         nk_fail(context, NNKILN_BAD_OPTION, "code for %s runs on one thread", target->name);
     set_section(e, options->section);
-    e->executable = nk_prepare(context, program, target);
+    e->executable = nk_prepare(context, program, target_for(e, target));
     if (nk_target_is_32_bit(target)) check_32_bit_sizes(e);
     if (!e->weights)
         e->weights = e->executable->weight_bytes <= C_WEIGHTS_LIMIT ? NNKILN_WEIGHTS_C
