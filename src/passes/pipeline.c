@@ -18,7 +18,9 @@ void nk_simplify(NkGraph *g, const nnkiln_options *options) {
 }
 
 /* Rewrites that fill wide vectors only cost a microcontroller, and they add weights or code. */
-static bool fills_vectors(const NkGraph *g) { return !g->target || !(g->target->core || g->target->for_size); }
+static bool fills_vectors(const NkGraph *g) {
+    return !g->target || !(g->target->core || g->target->for_size);
+}
 
 static bool has_quantization(const NkGraph *g) {
     for (int i = 0; i < g->nodes.count; i++)
