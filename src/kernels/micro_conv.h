@@ -26,13 +26,13 @@ NK_INLINE void nk_gather_runs(uint8_t *to, ptrdiff_t apart, const uint8_t *const
                               ptrdiff_t count, const int pixels) {
     const bool words = NK_LOADS_UNALIGNED && count >= 4;
     for (ptrdiff_t at = 0; at < count; at += words ? 4 : 1) {
-        const ptrdiff_t last = nk_min(at, count - 4);
+        const ptrdiff_t start = words ? nk_min(at, count - 4) : at;
         NK_UNROLL
         for (int i = 0; i < pixels; i++)
             if (words)
-                memcpy(to + i * apart + last, from[i] + last, 4);
+                memcpy(to + i * apart + start, from[i] + start, 4);
             else
-                to[i * apart + at] = from[i][at];
+                to[i * apart + start] = from[i][start];
     }
 }
 

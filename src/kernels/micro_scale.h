@@ -24,7 +24,7 @@ typedef struct NkSoftFloat {
 
 /* Denormal numbers count as zero, as they do in the other kernels. */
 NK_INLINE NkSoftFloat nk_soft_float(uint32_t bits) {
-    const int32_t exponent = bits >> 23 & 255,
+    const int32_t exponent = (int32_t)(bits >> 23 & 255),
                   whole = exponent ? (int32_t)(bits & 0x7FFFFF) | 1 << 23 : 0;
     return (NkSoftFloat){bits >> 31 ? -whole : whole, exponent - 150};
 }

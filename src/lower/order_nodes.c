@@ -138,7 +138,8 @@ NkNodes nk_frugal_order(NkContext *context, const NkGraph *g) {
               width = (int)nk_size_min(BUDGET / ((int64_t)count * count + 1), WIDEST);
     if (!width || !count) return (NkNodes){0};
     bool *rooms = NK_NEW(context, bool, 2 * (size_t)width * count), reordered = false;
-    Paths beam = {&(Path){.taken = NK_NEW(context, bool, count)}, 1, 1}, all = {0};
+    Paths beam = {&(Path){.taken = NK_NEW(context, bool, count)}, 1, 1};
+    Paths all = {NK_NEW(context, Path, count), 0, count};
     for (int i = 0; i < count; i++)
         beam = advance(&s, beam, &all, width, rooms + (size_t)(i % 2) * width * count);
     int *steps = NK_NEW(context, int, count), at = count;
