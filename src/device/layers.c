@@ -103,7 +103,7 @@ static bool has_arithmetic_for(const NkInstruction *instruction) {
 }
 
 static nnkiln_device_status check_kind(const NkMachine *m, const NkInstruction *instruction) {
-    if (instruction->chained && !instruction->period) return NNKILN_DEVICE_OTHER_TARGET;
+    if (nk_feeds_chain(instruction)) return NNKILN_DEVICE_OTHER_TARGET;
     if (instruction->operand_count && !has_arithmetic_for(instruction))
         return NNKILN_DEVICE_NEEDS_KERNEL;
     if (nk_layer_fault(&m->program, instruction)) return NNKILN_DEVICE_INVALID;

@@ -106,10 +106,8 @@ static Paths advance(const Search *s, Paths beam, Paths *all, int width, bool *r
     for (const Path *from = beam.items; from < beam.items + beam.count; from++)
         for (int i = 0; i < count; i++) {
             if (from->taken[i] || !all_taken(from, s->steps.items[i].inputs, -1)) continue;
-            const bool is_given = !s->steps.items[i].node->input_count;
             NK_PUSH(s->context, *all, extend(s, from, i));
-            if (is_given && s->steps.items[i].node->op == NK_OP_input)
-                break; // it is there from the start
+            if (s->steps.items[i].node->op == NK_OP_input) break; // it is there from the start
         }
     qsort(all->items, (size_t)all->count, sizeof(Path), by_promise);
     for (int i = 0; i < all->count && kept.count < width; i++) {

@@ -141,6 +141,11 @@ static inline bool nk_is_chainable(const NkInstruction *instruction) {
            !instruction->attributes.window.planar;
 }
 
+/* Whether it passes its rows to the next in a chain, as opposed to a stream. */
+static inline bool nk_feeds_chain(const NkInstruction *instruction) {
+    return instruction->chained && !instruction->period;
+}
+
 /* A total goes by the rows of its input. */
 static inline NkSize nk_streamed_rows(const NkInstruction *instruction) {
     return instruction->operands[instruction->op == NK_OP_byte_total].axes[NK_HEIGHT].size.value;

@@ -98,7 +98,7 @@ void nk_choose_kernels_for(NkContext *context, NkDeviceBuild *build, const NkPro
                 "the device VM takes no state that grows, output whose size depends on data, or "
                 "size with no bound");
     for (int i = 0; i < program->body.count; i++)
-        if (program->body.items[i].chained && !program->body.items[i].period)
+        if (nk_feeds_chain(&program->body.items[i]))
             nk_fail(context, NNKILN_UNSUPPORTED,
                     "the module was not compiled with a microcontroller's --target");
     const NkExecutable *x = nk_prepare(context, program, &target);

@@ -113,7 +113,7 @@ static const NkTarget *target_for(const NkEmitter *e, const NkTarget *target) {
 
 bool nk_runs_alone(const NkEmitter *e) {
     for (int i = 0; i < e->program->body.count; i++)
-        if (e->program->body.items[i].chained && !e->program->body.items[i].period) return false;
+        if (nk_feeds_chain(&e->program->body.items[i])) return false;
     return nk_is_micro(e) && !nk_has_reals(e);
 }
 

@@ -149,6 +149,9 @@ static bool may_be_compact(int kernel) {
 bool nk_builds_compactly(const NkEmitter *e, int kernel) {
     const double negligible = 4e-4, starting = 1000; // a share of the time, and cycles
     const NkExecutable *x = e->executable;
+    if (!may_be_compact(kernel)) return false;
+    if (x->target->for_size) return true;
+    if (nk_has_slots(e)) return false;
     double own = 0, all = 0;
     for (int i = 0; i < x->layer_count; i++) {
         const NkCall call = call_of(x, i);
@@ -156,6 +159,5 @@ bool nk_builds_compactly(const NkEmitter *e, int kernel) {
             starting + (double)nk_count(call.axes[0], nk_rank(&call, 0)) * call.layer->plan.cost;
         all += cycles, own += call.layer->plan.kernel == kernel ? cycles : 0;
     }
-    return may_be_compact(kernel) &&
-           (x->target->for_size || (!nk_has_slots(e) && own < negligible * all));
+    return own < negligible * all;
 }
