@@ -10,7 +10,7 @@ PYTHON = $(VENV)/bin/python
 INSTALL = scripts/install_packages.sh
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
 WITH_TESTS = -DNNKILN_TESTS=ON -DNNKILN_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
-C_FILES = $(shell find include src python tests bench examples -name '*.[ch]')
+C_FILES = $(shell find include src python tests bench examples -name '*.[ch]' -o -name '*.cl')
 ON_X86 = $(filter x86_64,$(shell uname -m))
 CROSS_BUILDS = armv7 rv64gcv wasm32 $(if $(ON_X86),aarch64 windows)
 CROSS_PACKAGES = gcc-arm-linux-gnueabihf libc6-dev-armhf-cross gcc-riscv64-linux-gnu libc6-dev-riscv64-cross \

@@ -31,6 +31,7 @@ void free_model_request(const ModelRequest *request);
 /* A converter for "O&": bytes or None, to a string or NULL. */
 int read_optional_bytes(PyObject *object, void *place);
 PyObject *quantize(PyObject *self, PyObject *arguments);
+PyObject *opencl_devices(PyObject *self, PyObject *unused);
 PyObject *cpu_target(PyObject *self, PyObject *arguments);
 
 extern PyTypeObject module_type, session_type;

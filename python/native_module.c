@@ -278,6 +278,7 @@ PyTypeObject module_type = {
 
 PyMODINIT_FUNC PyInit__native(void) {
     static PyMethodDef functions[] = {{"cpu_target", cpu_target, METH_VARARGS, NULL},
+                                      {"opencl_devices", opencl_devices, METH_NOARGS, NULL},
                                       {"quantize", quantize, METH_VARARGS, NULL},
                                       {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "nnkiln._native",

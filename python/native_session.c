@@ -2,7 +2,8 @@
 #define NO_IMPORT_ARRAY
 #include "native.h"
 
-#include "nnkiln/emulator.h"
+#include "api/engines.h"
+#include "nnkiln/opencl.h"
 
 /* What one call needs. The GIL guards the pool. */
 typedef struct Worker {
@@ -37,23 +38,7 @@ static void return_worker(SessionObject *self, Worker *worker) {
     worker->next = self->idle, self->idle = worker;
 }
 
-typedef enum Engine { VM, C, EMULATOR } Engine;
-
-/* A target that this CPU cannot run goes to the emulator, whatever the engine. */
-static nnkiln_status create_model(SessionObject *self, Engine engine,
-                                  const nnkiln_emulator_options *options, nnkiln_error *error) {
-    const nnkiln_module *module = self->module->module;
-    if (engine != EMULATOR) {
-        nnkiln_status status =
-            engine == C
-                ? nnkiln_model_build(module, options->target, self->threads, &self->model, error)
-                : nnkiln_model_create(module, options->target, &self->model, error);
-        if (status != NNKILN_UNSUPPORTED || !nnkiln_needs_emulator(options->target)) return status;
-    }
-    return nnkiln_model_emulate(module, options, &self->model, error);
-}
-
-static bool start(SessionObject *self, Engine engine, const nnkiln_emulator_options *options) {
+static bool start(SessionObject *self, const NkEngineOptions *options) {
     const nnkiln_module *module = self->module->module;
     nnkiln_error error;
     self->input_count = nnkiln_input_count(module),
@@ -63,7 +48,7 @@ static bool start(SessionObject *self, Engine engine, const nnkiln_emulator_opti
         PyTuple_SET_ITEM(self->input_names, i, decode(nnkiln_input(module, i)->name));
     if (PyErr_Occurred()) return false;
     PyThreadState *state = PyEval_SaveThread();
-    nnkiln_status status = create_model(self, engine, options, &error);
+    nnkiln_status status = nk_create_model(module, options, &self->model, &error);
     PyEval_RestoreThread(state);
     Worker *first = status ? (Worker *)raise_error(&error) : take_worker(self);
     if (first) return_worker(self, first);
@@ -72,16 +57,18 @@ static bool start(SessionObject *self, Engine engine, const nnkiln_emulator_opti
 
 static PyObject *session_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     PyObject *module;
-    int engine, threads;
-    nnkiln_emulator_options options;
+    int engine;
+    NkEngineOptions options;
     (void)keywords;
-    if (!PyArg_ParseTuple(arguments, "O!izizd", &module_type, &module, &engine, &options.target,
-                          &threads, &options.cpu, &options.timeout))
+    if (!PyArg_ParseTuple(arguments, "O!izizdz", &module_type, &module, &engine,
+                          &options.machine.target, &options.threads, &options.machine.cpu,
+                          &options.machine.timeout, &options.device))
         return NULL;
     SessionObject *self = (SessionObject *)type->tp_alloc(type, 0);
     if (!self) return NULL;
-    self->module = (ModuleObject *)Py_NewRef(module), self->threads = threads;
-    if (!start(self, (Engine)engine, &options)) Py_CLEAR(self);
+    self->module = (ModuleObject *)Py_NewRef(module), self->threads = options.threads;
+    options.engine = (NkEngine)engine;
+    if (!start(self, &options)) Py_CLEAR(self);
     return (PyObject *)self;
 }
 
@@ -156,28 +143,38 @@ static bool make_outputs(const SessionObject *self, PyObject *list, nnkiln_tenso
     return true;
 }
 
-static bool run_into(const SessionObject *self, Worker *worker, PyObject *results) {
+typedef nnkiln_status (*Run)(nnkiln_instance *, const nnkiln_tensor *, nnkiln_tensor *,
+                             nnkiln_error *);
+
+static bool run_into(const SessionObject *self, Run run, Worker *worker, PyObject *results) {
     nnkiln_tensor *inputs = worker->tensors, *outputs = inputs + self->input_count;
     nnkiln_error error;
     if (nnkiln_infer_shapes(worker->instance, inputs, outputs, &error)) return raise_error(&error);
     if (!make_outputs(self, results, outputs, false)) return false;
     PyThreadState *state = PyEval_SaveThread();
-    nnkiln_status status = nnkiln_run(worker->instance, inputs, outputs, &error);
+    nnkiln_status status = run(worker->instance, inputs, outputs, &error);
     PyEval_RestoreThread(state);
     return status ? (bool)raise_error(&error) : make_outputs(self, results, outputs, true);
 }
 
-static PyObject *session_run(SessionObject *self, PyObject *feed) {
+static PyObject *call(SessionObject *self, Run run, PyObject *feed) {
     if (!PyDict_Check(feed))
         return PyErr_Format(error_type, "the inputs must be a dict from names to arrays");
     PyObject *arrays = PyTuple_New(self->input_count), *results = NULL;
     Worker *worker = arrays ? take_worker(self) : NULL;
     if (worker && collect_inputs(self, feed, arrays, worker->tensors))
         results = PyList_New(self->output_count);
-    if (results && !run_into(self, worker, results)) Py_CLEAR(results);
+    if (results && !run_into(self, run, worker, results)) Py_CLEAR(results);
     if (worker) return_worker(self, worker);
     Py_XDECREF(arrays);
     return results;
+}
+
+static PyObject *session_run(SessionObject *self, PyObject *feed) {
+    return call(self, nnkiln_run, feed);
+}
+static PyObject *session_tune(SessionObject *self, PyObject *feed) {
+    return call(self, nnkiln_opencl_tune, feed);
 }
 
 static PyObject *session_instruction_set(SessionObject *self, PyObject *unused) {
@@ -218,9 +215,33 @@ PyObject *cpu_target(PyObject *self, PyObject *arguments) {
                                                   : NULL;
 }
 
+PyObject *opencl_devices(PyObject *self, PyObject *unused) {
+    enum { MOST_DEVICES = 64 };
+    nnkiln_opencl_device *devices = PyMem_Calloc(MOST_DEVICES, sizeof *devices);
+    nnkiln_error error;
+    int count;
+    (void)self, (void)unused;
+    if (!devices) return PyErr_NoMemory();
+    PyObject *list = nnkiln_opencl_devices(devices, MOST_DEVICES, &count, &error)
+                         ? raise_error(&error)
+                         : PyList_New(0);
+    for (const nnkiln_opencl_device *d = devices; list && d < devices + Py_MIN(count, MOST_DEVICES);
+         d++) {
+        PyObject *item = Py_BuildValue(
+            "NsNNNiKKN", decode(d->name), d->kind, decode(d->platform), decode(d->version),
+            decode(d->driver), d->compute_units, (unsigned long long)d->memory_bytes,
+            (unsigned long long)d->largest_buffer_bytes, PyBool_FromLong(d->is_default));
+        if (!item || PyList_Append(list, item)) Py_CLEAR(list);
+        Py_XDECREF(item);
+    }
+    PyMem_Free(devices);
+    return list;
+}
+
 static PyMethodDef session_methods[] = {
     {"reset", (PyCFunction)session_reset, METH_NOARGS, NULL},
     {"run", (PyCFunction)session_run, METH_O, NULL},
+    {"tune", (PyCFunction)session_tune, METH_O, NULL},
     {"instruction_set", (PyCFunction)session_instruction_set, METH_NOARGS, NULL},
     {"costs", (PyCFunction)session_costs, METH_NOARGS, NULL},
     {0},

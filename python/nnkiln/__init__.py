@@ -2,6 +2,7 @@
 
 from ._compile import CompileResult, compile
 from ._costs import Costs
+from ._devices import Device, devices
 from ._native import VERSION, Error
 from ._ort_options import (
     ExecutionMode,
@@ -22,6 +23,7 @@ __version__ = VERSION
 __all__ = [
     "CompileResult",
     "Costs",
+    "Device",
     "Error",
     "ExecutionMode",
     "GraphOptimizationLevel",
@@ -32,6 +34,7 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "compile",
+    "devices",
     "get_all_providers",
     "get_available_providers",
     "get_device",

@@ -30,6 +30,10 @@ class Runner:
         with self._turn or Lock():
             return self._present(self.session.run(feed))
 
+    def tune(self, feed: dict[str, Any]) -> None:
+        with self._turn or Lock():
+            self.session.tune(feed)
+
     def reset(self) -> None:
         with self._turn or Lock():
             self.session.reset()

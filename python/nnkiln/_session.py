@@ -17,7 +17,7 @@ from ._ports import NodeArg, describe, ports_of
 from ._runner import Runner, Specializer
 
 FREE_BOUND = 10**9
-ENGINES = ["vm", "c", "emulator"]
+ENGINES = ["vm", "c", "opencl", "emulator"]
 
 
 class InferenceSession:
@@ -31,7 +31,8 @@ class InferenceSession:
         provider_options: Sequence[object] | None = None,
         *,
         threads: int | None = None,
-        engine: Literal["vm", "c", "emulator"] = "vm",
+        engine: Literal["vm", "c", "opencl", "emulator"] = "vm",
+        device: int | str | None = None,
         target: str | None = None,
         cpu: str | None = None,
         timeout: float = 0,
@@ -47,17 +48,17 @@ class InferenceSession:
         io: Io = "caller",
     ) -> None:
         if engine not in ENGINES:
-            raise Error(f"the engine must be 'vm', 'c' or 'emulator', not {engine!r}")
+            raise Error(f"the engine must be 'vm', 'c', 'opencl' or 'emulator', not {engine!r}")
         self._options = options = sess_options or SessionOptions()
         if threads is None:
             threads = options.intra_op_num_threads or 1
         if options.graph_optimization_level == GraphOptimizationLevel.ORT_DISABLE_ALL:
             optimize = False
         dims = {**options.dimension_overrides, **(dims or {})}
-        target = target or cpu_target(cpu)
+        target = target or cpu_target(cpu) or ("opencl" if engine == "opencl" else None)
         workers, kind = threads, ENGINES.index("emulator" if cpu else engine)
         self._start: Callable[[Module], Session] = lambda m: Session(
-            m, kind, target, workers, cpu, timeout
+            m, kind, target, workers, cpu, timeout, None if device is None else str(device)
         )
         self._load(
             Source(
@@ -125,6 +126,15 @@ class InferenceSession:
         self._load(replace(self._source, dims={**self._source.dims, **dims}))
         return True
 
+    def tune(self, input_feed: Mapping[str, Any]) -> None:
+        """Search for the OpenCL device's best tiles on these inputs, cache them, and reset."""
+        feed = dict(input_feed)
+        self.run(None, feed)
+        runner = self._current()
+        taken = {port.name for port in ports_of(runner.module, outputs=False)}
+        runner.tune({name: value for name, value in feed.items() if name in taken})
+        self._load(self._source)
+
     def reset(self) -> None:
         """Zero the state, empty its caches, and restart any random numbers."""
         (self._runner or self._specializer).reset()
@@ -146,14 +156,14 @@ class InferenceSession:
         providers: Sequence[object] | None = None,
         provider_options: Sequence[object] | None = None,
     ) -> None:
-        """nnkiln always runs on the CPU."""
+        """Only `engine` chooses where a session runs."""
 
     def get_session_options(self) -> SessionOptions:
         return self._options
 
     @property
     def instruction_set(self) -> str:
-        """The kernels in use: `avx512`, `avx2`, `neon` or `generic`; or an emulated CPU."""
+        """The kernels in use: `avx512`, `avx2`, `neon` or `generic`; an emulated CPU; or a device."""
         return self._current().session.instruction_set()
 
     def costs(self) -> Costs:

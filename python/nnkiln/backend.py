@@ -1,4 +1,4 @@
-"""ONNX's standard backend interface. NNKILN_ENGINE chooses `vm`, the default, or `c`."""
+"""ONNX's standard backend interface. NNKILN_ENGINE chooses `vm`, the default, `c` or `opencl`."""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -11,11 +11,22 @@ typedef struct Request {
     int threads;
 } Request;
 
+/* The first run opens the device. */
+static void print_opening(const NkEmitter *e, NkText *text) {
+    const char *cache = nk_cache_folder(e->context);
+    nk_print(text, "\nstatic const model_opencl options = {.cache = ");
+    nk_print_literal(text, cache, strlen(cache));
+    nk_print(text, "};\n#define NK_CALL(call) if (!(status = model_open(arena, &options))) call\n");
+}
+
 /* It joins model.c, which spares starting the compiler once more. */
 static void add_adapter(NkEmitter *e) {
     for (int i = 0; i < e->files.count; i++) {
         if (strcmp(e->files.items[i]->name, "model.c") != 0) continue;
-        nk_print(&e->files.items[i]->text, "\n#define NK_CALL(call) call\n");
+        if (e->opencl)
+            print_opening(e, &e->files.items[i]->text);
+        else
+            nk_print(&e->files.items[i]->text, "\n#define NK_CALL(call) call\n");
         nk_print_adapter(e, &e->files.items[i]->text);
     }
 }
@@ -68,6 +79,7 @@ static const NkNative *load(const NkEmitter *e) {
     find_function(context, *handle, "native_failure", &native->failure);
     find_function(context, *handle, "native_reset", &native->reset);
     find_function(context, *handle, "native_run", &native->run);
+    if (e->opencl) find_function(context, *handle, "model_close", &native->release);
     return native;
 }
 
@@ -76,13 +88,12 @@ static void create(NkContext *context, void *data) {
     nnkiln_model *model = (nnkiln_model *)context;
     const NkTarget *target = nk_module_target(context, request->module, request->target, true);
     NkEmitter *e = nk_emit_sources(
-        context, nk_runnable_program(context, request->module), target,
+        context, nk_program_for(context, request->module, target), target,
         &(nnkiln_c_options){.threads = request->threads, .weights = NNKILN_WEIGHTS_FILE});
     add_adapter(e);
     nk_target_code(target, &model->instruction_set);
     model->executable = e->executable, model->native = load(e);
-    model->weights = nk_weights_in_memory(e),
-    model->weight_bytes = (size_t)e->executable->weight_bytes;
+    model->weights = nk_weights_in_memory(e), model->weight_bytes = (size_t)nk_weight_bytes(e);
 }
 
 nnkiln_status nnkiln_model_build(const nnkiln_module *module, const char *target, int threads,

@@ -34,7 +34,7 @@ static nnkiln_c_summary summarize(const NkEmitter *e) {
                                      nk_scratch_bytes(&x->layers[i].plan, e->threads));
     return (nnkiln_c_summary){
         (size_t)(nk_header_bytes(e->executable) + nk_arena_bytes(x, x->typical_slots, e->threads)),
-        (size_t)x->weight_bytes, (size_t)peak, x->layer_count};
+        (size_t)nk_weight_bytes(e), (size_t)peak, x->layer_count};
 }
 
 static void emit(NkContext *context, void *data) {
@@ -42,9 +42,9 @@ static void emit(NkContext *context, void *data) {
     const Request *request = data;
     const nnkiln_c_options *options = request->options ? request->options : &defaults;
     if (!*request->path) nk_fail(context, NNKILN_BAD_OPTION, "the output folder has no name");
-    NkEmitter *e = nk_emit_sources(
-        context, nk_runnable_program(context, request->module),
-        nk_module_target(context, request->module, options->target, false), options);
+    const NkTarget *target = nk_module_target(context, request->module, options->target, false);
+    NkEmitter *e =
+        nk_emit_sources(context, nk_program_for(context, request->module, target), target, options);
     const int64_t limit = request->module->ram_limit, ram = nk_ram_bytes(e->executable, e->threads);
     if (limit && (ram > limit || !nk_has_static_arena(e)))
         nk_fail(context, NNKILN_UNSUPPORTED,

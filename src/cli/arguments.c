@@ -14,6 +14,8 @@ enum {
     HELP = 'h',
     NAME = 256,
     ENGINE,
+    DEVICE,
+    TUNE,
     TARGET,
     CPU,
     TIMEOUT,
@@ -73,10 +75,14 @@ static const Option options[] = {
     {"output", "PATH", OUTPUT, "compile run quantize runtime", "the folder or file to write (-o)"},
     {"name", "NAME", NAME, "compile",
      "the prefix of the C files and symbols (default: the model's file name)"},
-    {"engine", "vm|c", ENGINE, "run bench verify",
-     "vm (default) needs no C compiler; c builds and caches the generated C"},
+    {"engine", "vm|c|opencl", ENGINE, "run bench verify inspect",
+     "vm (default) needs no C compiler; c builds the generated C; opencl is for GPUs"},
+    {"device", "NUMBER|NAME", DEVICE, "run bench verify",
+     "from 'nnkiln devices' (default: the first GPU)"},
+    {"tune", NULL, TUNE, "bench",
+     "first search for the OpenCL device's best tiles, and cache them"},
     {"target", "TARGET", TARGET, compiling,
-     "such as native, aarch64, cortex-m4 or wasm32; a wrong name lists them all"},
+     "such as native, aarch64, cortex-m4, wasm32 or opencl; a wrong name lists them all"},
     {"cpu", "CPU", CPU, "run bench verify",
      "emulate this CPU, such as cortex-a53; a wrong name lists them all"},
     {"timeout", "SECONDS", TIMEOUT, "run bench verify",
@@ -132,8 +138,7 @@ static const Option options[] = {
      "how C gets its weights (default: c up to 8 MB, then incbin)"},
     {"threads", "N", THREADS, NULL, "the most threads to use (default: 1)"},
     {"runs", "N", RUNS, "bench", "how many runs to time (default: about a second's worth)"},
-    {"profile", NULL, PROFILE, "bench",
-     "time each layer on the VM, or count each function in an emulator"},
+    {"profile", NULL, PROFILE, "bench", "time each layer, or count each function in an emulator"},
     {"graph", NULL, GRAPH, "inspect", "print the optimised graph"},
     {"bytecode", NULL, BYTECODE, "inspect", "disassemble the program"},
     {"no-optimize", NULL, NO_OPTIMIZE, compiling, "skip every optional rewrite"},
@@ -143,6 +148,7 @@ static const Option options[] = {
 
 static bool applies(const Option *option, const char *command) {
     const char *found = option->commands ? strstr(option->commands, command) : NULL;
+    if (!strcmp(command, "devices")) return option->code == JSON || option->code == HELP;
     return !option->commands || (found && !isalpha((unsigned char)found[strlen(command)]));
 }
 
@@ -345,7 +351,9 @@ static void apply(Arguments *arguments, const Option *option) {
     switch (option->code) {
     case OUTPUT: arguments->output = optarg; break;
     case NAME: arguments->name = optarg; break;
-    case ENGINE: arguments->c_engine = choice(arguments, option); break;
+    case ENGINE: arguments->engine = (NkEngine)choice(arguments, option); break;
+    case DEVICE: arguments->device = optarg; break;
+    case TUNE: arguments->tune = true; break;
     case TARGET: arguments->target = optarg; break;
     case CPU: arguments->cpu = optarg; break;
     case TIMEOUT: arguments->timeout = share(arguments, option); break;
@@ -397,6 +405,10 @@ void parse_arguments(Arguments *arguments, int count, char **values) {
         for (const Option *option = options; option < options + NK_COUNT(options); option++)
             if (option->code == code) apply(arguments, option);
     }
+    if (arguments->engine == NK_ENGINE_OPENCL && !arguments->target) arguments->target = "opencl";
+    if (arguments->engine == NK_ENGINE_VM && arguments->target &&
+        !strcmp(arguments->target, "opencl"))
+        arguments->engine = NK_ENGINE_OPENCL;
     static const double tolerances[] = {
         1e-4, 1e-4, [NNKILN_PRECISION_BF16] = 0.1, [NNKILN_PRECISION_F16] = 0.02};
     // The least difference can round a value to the next level, and later layers pass that on.

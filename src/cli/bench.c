@@ -1,5 +1,6 @@
 /* nnkiln bench */
 #include "cli/cli.h"
+#include "nnkiln/opencl.h"
 #include "vm/objects.h"
 
 #include <stdlib.h>
@@ -73,16 +74,32 @@ static void report_inputs(const Arguments *arguments, const Session *session, cJ
     }
 }
 
+static void report_origin(const Arguments *arguments, const Session *session, double load_seconds,
+                          cJSON *report) {
+    const nnkiln_opencl_origin origin = nnkiln_opencl_model_origin(session->model);
+    const bool is_tuned = origin.is_tuned || arguments->tune;
+    cJSON_AddBoolToObject(report, "built", origin.was_built),
+        cJSON_AddBoolToObject(report, "tuned", is_tuned);
+    if (!arguments->json)
+        printf("engine   opencl on %s, %s, %s in %.4g ms\n",
+               nk_printable(arguments->context, nnkiln_model_instruction_set(session->model)),
+               is_tuned ? "tuned" : "not tuned",
+               origin.was_built ? "built" : "loaded from the cache", load_seconds * 1e3);
+}
+
 static void report_engine(const Arguments *arguments, const Session *session, double load_seconds,
                           cJSON *report) {
     NkContext *context = arguments->context;
-    const char *engine = arguments->c_engine ? "c" : "vm",
+    static const char *const engines[] = {"vm", "c", "opencl"};
+    const char *engine = engines[arguments->engine],
                *instruction_set = nnkiln_model_instruction_set(session->model);
     add_text(context, report, "engine", engine);
     add_text(context, report, "instruction_set", instruction_set);
     cJSON_AddNumberToObject(report, "threads", arguments->threads);
     cJSON_AddNumberToObject(report, "load_ms", load_seconds * 1e3);
-    if (!arguments->json)
+    if (arguments->engine == NK_ENGINE_OPENCL)
+        report_origin(arguments, session, load_seconds, report);
+    else if (!arguments->json)
         printf("engine   %s on %s, %d thread%s, loaded in %.4g ms\n", engine, instruction_set,
                arguments->threads, arguments->threads > 1 ? "s" : "", load_seconds * 1e3);
 }
@@ -92,13 +109,18 @@ void command_bench(Arguments *arguments) {
     double start = nk_seconds();
     nnkiln_options options;
     Session *session = open_with_inputs(arguments, &options);
-    if (arguments->profile && arguments->c_engine && !arguments->cpu)
+    if (arguments->profile && arguments->engine == NK_ENGINE_C && !arguments->cpu)
         fail_usage(arguments,
                    "--profile times layers on the VM, which has the same kernels; drop --engine c");
+    if (arguments->tune && arguments->engine != NK_ENGINE_OPENCL)
+        fail_usage(arguments, "--tune is for --engine opencl");
     start_engine(arguments, session);
     double load_seconds = nk_seconds() - start;
     invent_missing_inputs(context, session);
     allocate_outputs(arguments, session);
+    if (arguments->tune)
+        nk_check(context, nnkiln_opencl_tune(session->instance, session->inputs, session->outputs,
+                                             context->error));
     cJSON *report = new_report(context);
     report_inputs(arguments, session, report);
     if (arguments->cpu) {

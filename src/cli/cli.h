@@ -2,8 +2,9 @@
 #ifndef NK_CLI_CLI_H
 #define NK_CLI_CLI_H
 
+#include "api/engines.h"
 #include "cli/data.h"
-#include "nnkiln/emulator.h"
+#include "program/code.h"
 
 #include <cjson/cJSON.h>
 #include <stdio.h>
@@ -18,6 +19,8 @@ typedef struct Arguments {
     NK_LIST(nnkiln_state_option) states;
     double tolerance, timeout;
     const char *output, *name, *target, *scheme, *signature, *section, *kernels;
+    const char *device;
+    NkEngine engine;
     const char *cpu; /* to emulate, or NULL */
     bool on_board;   /* it is a microcontroller */
     size_t ram_limit;
@@ -26,7 +29,7 @@ typedef struct Arguments {
     int threads, runs;
     nnkiln_weights weights;
     nnkiln_precision precision;
-    bool c_engine, json, profile, graph, bytecode, unoptimized, io_in_arena, optimize_size, help;
+    bool tune, json, profile, graph, bytecode, unoptimized, io_in_arena, optimize_size, help;
     bool bad_usage;
 } Arguments;
 
@@ -64,6 +67,10 @@ void allocate_outputs(const Arguments *arguments, Session *session);
 void choose_emulator(Arguments *arguments);
 /* Adds what the last run took, if it was emulated. */
 void report_costs(const Arguments *arguments, const Session *session, cJSON *report);
+
+/* split.c */
+void report_split(const Arguments *arguments, const NkProgram *program, const NkTarget *target,
+                  cJSON *report);
 
 /* bench.c, profile.c, limits.c */
 typedef struct Bandwidth {
@@ -132,5 +139,6 @@ void command_verify(Arguments *arguments);
 void command_inspect(Arguments *arguments);
 void command_quantize(Arguments *arguments);
 void command_runtime(Arguments *arguments);
+void command_devices(Arguments *arguments);
 
 #endif

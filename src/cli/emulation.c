@@ -8,6 +8,8 @@ void choose_emulator(Arguments *arguments) {
             fail_usage(arguments, "--timeout is for an emulator; see --target and --cpu");
         return;
     }
+    if (arguments->engine == NK_ENGINE_OPENCL)
+        fail_usage(arguments, "the opencl engine takes no other target, and no --cpu");
     const NkCpu *cpu = nk_choose_cpu(arguments->context, &arguments->target, arguments->cpu);
     arguments->cpu = cpu->name, arguments->on_board = cpu->board;
     if (arguments->threads > 1 || arguments->runs)

@@ -57,8 +57,12 @@ static void report_dimensions(const Arguments *arguments, const NkProgram *progr
 
 static void report_layers(const Arguments *arguments, const nnkiln_module *module, cJSON *report) {
     NkContext *context = arguments->context;
-    const NkExecutable *e = nk_prepare(context, module->program,
-                                       nk_module_target(context, module, arguments->target, false));
+    const NkTarget *target = nk_module_target(context, module, arguments->target, false);
+    if (target->opencl) {
+        report_split(arguments, nk_program_for(context, module, target), target, report);
+        return;
+    }
+    const NkExecutable *e = nk_prepare(context, module->program, target);
     size_t arena = (size_t)nk_arena_bytes(e, e->typical_slots, arguments->threads);
     int counts[NK_KERNEL_COUNT] = {0};
     NkText summary = nk_text(context);

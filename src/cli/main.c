@@ -22,6 +22,7 @@ static const Command commands[] = {
      "calibrate on samples, and write a quantisation scheme for --quant", command_quantize},
     {"runtime", "[MODEL]... --target TARGET -o DIR",
      "write a VM that runs modules on a microcontroller, as standalone C", command_runtime},
+    {"devices", "[--json]", "list the OpenCL devices", command_devices},
 };
 
 typedef struct Invocation {
@@ -46,7 +47,8 @@ static void run_command(Arguments *arguments, const Command *command, int count,
         print_options(command->name);
         return;
     }
-    if (!arguments->files.count && !arguments->kernels) fail_usage(arguments, "name a model");
+    if (!arguments->files.count && !arguments->kernels && command->run != command_devices)
+        fail_usage(arguments, "name a model");
     command->run(arguments);
 }
 

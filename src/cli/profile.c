@@ -42,6 +42,12 @@ typedef struct Shares {
     double of_total, compute, memory;
 } Shares;
 
+static void print_names(NkContext *context, const nnkiln_layer_profile *layer) {
+    printf("  %-14s %-20s %s\n", layer->kernel,
+           nk_sizes_text(context, layer->output.shape, layer->output.rank),
+           nk_printable(context, layer->name));
+}
+
 static void print_layer(NkContext *context, const nnkiln_layer_profile *layer, Shares shares) {
     if (layer->chained)
         printf("%10s %32s", "chained", "");
@@ -52,13 +58,10 @@ static void print_layer(NkContext *context, const nnkiln_layer_profile *layer, S
     else
         printf("%10.2f %6.1f %17s %6.0f%%", layer->seconds * 1e6, 100 * shares.of_total, "",
                100 * shares.memory);
-    printf("  %-14s %-20s %s\n", layer->kernel,
-           nk_sizes_text(context, layer->output.shape, layer->output.rank),
-           nk_printable(context, layer->name));
+    print_names(context, layer);
 }
 
-static void add_layer(NkContext *context, cJSON *array, const nnkiln_layer_profile *layer,
-                      Shares shares) {
+static cJSON *add_layer(NkContext *context, cJSON *array, const nnkiln_layer_profile *layer) {
     cJSON *entry = add_entry(array);
     add_text(context, entry, "name", layer->name);
     add_text(context, entry, "kernel", layer->kernel);
@@ -66,9 +69,26 @@ static void add_layer(NkContext *context, cJSON *array, const nnkiln_layer_profi
     cJSON_AddNumberToObject(entry, "ms", layer->seconds * 1e3);
     cJSON_AddNumberToObject(entry, "multiply_adds", layer->multiply_adds);
     cJSON_AddNumberToObject(entry, "bytes", layer->weight_bytes + layer->tensor_bytes);
-    cJSON_AddNumberToObject(entry, "of_compute_limit", shares.compute);
-    cJSON_AddNumberToObject(entry, "of_memory_limit", shares.memory);
     cJSON_AddBoolToObject(entry, "chained", layer->chained);
+    return entry;
+}
+
+/* The CPU's limits say nothing of another device. */
+static void report_times(const Arguments *arguments, const nnkiln_layer_profile *layers, int count,
+                         double total, cJSON *report) {
+    NkContext *context = arguments->context;
+    cJSON *array = cJSON_AddArrayToObject(report, "layers");
+    if (!arguments->json)
+        printf("\n%10s %6s %8s  %-14s %-20s %s\n", "us", "%", "GFLOP/s", "kernel", "output",
+               "layer");
+    for (const nnkiln_layer_profile *layer = layers; layer < layers + count; layer++) {
+        const double seconds = fmax(layer->seconds, 1e-12);
+        add_layer(context, array, layer);
+        if (arguments->json) continue;
+        printf("%10.2f %6.1f %8.0f", layer->seconds * 1e6, 100 * seconds / fmax(total, seconds),
+               2e-9 * layer->multiply_adds / seconds);
+        print_names(context, layer);
+    }
 }
 
 /* Weights come from wherever the whole model fits, and tensors from wherever the layer's own do. */
@@ -81,6 +101,10 @@ void report_profile(const Arguments *arguments, const Session *session, cJSON *r
     for (int i = 0; i < count; i++)
         total += layers[i].seconds, weights += layers[i].weight_bytes,
             tensors = fmax(tensors, layers[i].tensor_bytes);
+    if (arguments->engine == NK_ENGINE_OPENCL) {
+        report_times(arguments, layers, count, total, report);
+        return;
+    }
     Limits limits = measure_limits(arguments, weights + tensors);
     report_limits(arguments, &limits, report);
     cJSON *array = cJSON_AddArrayToObject(report, "layers");
@@ -96,7 +120,9 @@ void report_profile(const Arguments *arguments, const Session *session, cJSON *r
             shares =
                 (Shares){layer->seconds / total, 2 * layer->multiply_adds / peak / layer->seconds,
                          moving / layer->seconds};
-        add_layer(context, array, layer, shares);
+        cJSON *entry = add_layer(context, array, layer);
+        cJSON_AddNumberToObject(entry, "of_compute_limit", shares.compute);
+        cJSON_AddNumberToObject(entry, "of_memory_limit", shares.memory);
         if (!arguments->json) print_layer(context, layer, shares);
     }
 }

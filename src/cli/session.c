@@ -52,17 +52,13 @@ Session *open_model(NkContext *context, const char *path, const nnkiln_options *
     return session;
 }
 
-static nnkiln_status create_model(const Arguments *a, Session *session, nnkiln_error *error) {
-    const nnkiln_emulator_options emulator = {a->target, a->cpu, a->timeout};
-    if (a->cpu) return nnkiln_model_emulate(session->module, &emulator, &session->model, error);
-    return a->c_engine
-               ? nnkiln_model_build(session->module, a->target, a->threads, &session->model, error)
-               : nnkiln_model_create(session->module, a->target, &session->model, error);
-}
-
 void start_engine(const Arguments *arguments, Session *session) {
     NkContext *context = arguments->context;
-    nk_check(context, create_model(arguments, session, context->error));
+    const NkEngineOptions options = {arguments->cpu ? NK_ENGINE_EMULATOR : arguments->engine,
+                                     arguments->threads,
+                                     arguments->device,
+                                     {arguments->target, arguments->cpu, arguments->timeout}};
+    nk_check(context, nk_create_model(session->module, &options, &session->model, context->error));
     nk_check(context, nnkiln_instance_create(session->model, arguments->threads, &session->instance,
                                              context->error));
 }

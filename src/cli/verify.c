@@ -20,8 +20,8 @@ static const Session *run_model(const Comparison *c, bool as_reference, const ch
     NkContext *context = arguments.context;
     options.outputs = names, options.output_count = count;
     if (as_reference)
-        options.unoptimized = true, arguments.c_engine = false, arguments.cpu = NULL,
-        arguments.target = "generic", arguments.threads = 1,
+        options.unoptimized = true, arguments.engine = NK_ENGINE_VM, arguments.device = NULL,
+        arguments.cpu = NULL, arguments.target = "generic", arguments.threads = 1,
         options.precision = NNKILN_PRECISION_OF_MODEL, options.target = NULL,
         options.io_in_arena = false;
     if (as_reference || count) options.ram_limit = 0; // it is for the whole model alone

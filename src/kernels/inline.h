@@ -52,6 +52,10 @@
 #define NK_KEEP_ORDER(value) ((void)0)
 #endif
 
+/* OpenCL C spells these differently, in the headers that it shares. */
+#define NK_TABLE static const
+#define NK_GLOBAL
+
 #if defined(__clang__)
 #define NK_UNROLL _Pragma("unroll")
 #elif defined(__GNUC__)

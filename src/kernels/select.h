@@ -98,9 +98,12 @@ static inline bool nk_is_byte_depthwise(const NkCall *call) {
            filter[3].size > 1;
 }
 
-static inline bool nk_has_padding(const NkSelection *s) {
-    const NkWindow *w = &s->call->layer->attributes.window;
+static inline bool nk_is_padded(const NkWindow *w) {
     return w->padding || w->before[0] || w->before[1] || w->after[0] > 0 || w->after[1] > 0;
+}
+
+static inline bool nk_has_padding(const NkSelection *s) {
+    return nk_is_padded(&s->call->layer->attributes.window);
 }
 
 /* select_bytes.c */

@@ -17,6 +17,7 @@ const NkTarget nk_targets[] = {
     {"cortex-m7", ISA(generic), NK_MICRO_CACHE_BYTES, .core = NK_CORE_DSP},
     {"cortex-m55", ISA(mve), NK_MICRO_CACHE_BYTES, .core = NK_CORE_HELIUM},
     {"rv32imc", ISA(generic), NK_MICRO_CACHE_BYTES, .core = NK_CORE_PLAIN},
+    {"opencl", ISA(avx512) | ISA(avx2) | ISA(neon) | ISA(generic), 1 << 19, .opencl = true},
 };
 
 const int nk_target_count = sizeof nk_targets / sizeof nk_targets[0];

@@ -35,8 +35,9 @@ typedef struct NkTarget {
     unsigned instruction_sets; /* a bit for each NkIsa */
     ptrdiff_t cache_bytes;     /* that one core can keep a block of work in */
     NkCore core;
-    bool for_size; /* less code and smaller weights matter more than speed */
-    bool in_place; /* weights are read where the module has them, as by the device VM */
+    bool for_size;          /* less code and smaller weights matter more than speed */
+    bool in_place;          /* weights are read where the module has them, as by the device VM */
+    NK_HOSTED(bool opencl;) /* the rest then describes the CPU, for layers that stay there */
 } NkTarget;
 
 /* Of the arena, the tensors in it and the weights: a cache line, where there is a cache. */

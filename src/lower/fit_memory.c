@@ -106,6 +106,11 @@ static Plan choose_plan(const NkGraph *g, Plans plans) {
 
 const NkProgram *nk_lower(NkGraph *g) {
     nk_tidy(g);
+    if (target_of(g)->opencl && (g->ram_limit || g->ports_in_arena))
+        nk_fail(g->context, NNKILN_BAD_OPTION,
+                "--ram-limit and --io arena are for a CPU, not for OpenCL");
+    if (target_of(g)->opencl)
+        return nk_lower_as(g->context, g, (NkLoweringPlan){.has_no_chains = true}).program;
     Plan plain = {g->nodes, .steps.has_no_chains = target_of(g)->core};
     const NkProgram *program = leave_room(g->context, g, &plain);
     if (program->tensor_bytes.in_slot && g->ram_limit)

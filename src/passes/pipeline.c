@@ -17,9 +17,12 @@ void nk_simplify(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_fold_affine);
 }
 
+/* OpenCL's kernels read any strides, and are slower with weights that change. */
+static bool is_for_cpu(const NkGraph *g) { return !g->target || !g->target->opencl; }
+
 /* Rewrites that fill wide vectors only cost a microcontroller, and they add weights or code. */
 static bool fills_vectors(const NkGraph *g) {
-    return !g->target || !(g->target->core || g->target->for_size);
+    return !g->target || (is_for_cpu(g) && !g->target->core && !g->target->for_size);
 }
 
 static bool has_quantization(const NkGraph *g) {
@@ -71,10 +74,10 @@ void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
         if (fills_vectors(g)) RUN(nk_split_dilation);
         RUN(nk_mix_before_resizing);
         RUN(nk_fold_symmetry);
-        RUN(nk_gate_weights);
+        if (is_for_cpu(g)) RUN(nk_gate_weights);
         RUN(nk_fold_affine);
         if (fills_vectors(g)) RUN(nk_widen_pixels);
-        RUN(nk_use_planes);
+        if (is_for_cpu(g)) RUN(nk_use_planes);
         RUN(nk_sink_views);
         RUN(nk_fuse_comparisons);
         RUN(nk_fuse_elementwise);

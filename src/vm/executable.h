@@ -15,8 +15,9 @@ typedef struct NkLayerFacts {
     const NkInstruction *instruction;
     ptrdiff_t packed_floats, packed_bytes; /* before and after any are narrowed */
     NkSpan patches;
-    bool late;   /* its sizes depend on data, or it may not run, so it is bound as it is reached */
-    int run_end; /* the layers from this one up to there run back to back */
+    bool late; /* its sizes depend on data, or it may not run, so it is bound as it is reached */
+    bool offloaded; /* another device runs it, so it has no plan */
+    int run_end;    /* the layers from this one up to there run back to back */
 } NkLayerFacts;
 
 typedef struct NkExecutable {
@@ -43,8 +44,14 @@ const NkCode *nk_target_code(const NkTarget *target, const char **name);
 
 const NkExecutable *nk_prepare(NkContext *context, const NkProgram *program,
                                const NkTarget *target);
+/* `offloaded` has a flag for each instruction of the body. */
+const NkExecutable *nk_prepare_except(NkContext *context, const NkProgram *program,
+                                      const NkTarget *target, const bool *offloaded);
+/* Whether no slot moves a constant. A matmul's weights may repeat along batch axes of any size. */
+bool nk_is_fixed_constant(const NkReference *operand, int batch_axes);
 
 /* pack_layer.c */
+void nk_widen_halves(float *to, const uint16_t *from, size_t count, NkElement half);
 void nk_pack_layer(NkContext *context, const NkExecutable *executable, int layer, float *to);
 
 /* chains.c */

@@ -49,6 +49,10 @@ const NkTarget *nk_find_target(NkContext *context, const char *name, bool for_ho
     }
     const NkCode *code;
     NkIsa best = best_on_host(target->instruction_sets, &code);
+    if (target->opencl) {
+        NkTarget *here = nk_duplicate(context, target, sizeof *target);
+        return here->instruction_sets = 1u << best, here;
+    }
     for (int i = 0; i < nk_target_count; i++)
         if (nk_targets[i].instruction_sets == 1u << best) return &nk_targets[i];
     nk_fail(context, NNKILN_UNSUPPORTED, "this CPU cannot run target '%s'", target->name);

@@ -36,6 +36,8 @@ void nnkiln_reset(nnkiln_instance *instance) {
         instance->symbols[i] = program->symbols.items[i].range.low;
     if (native_arena(instance))
         instance->model->native->reset(native_arena(instance));
+    else if (instance->offloaded)
+        instance->model->offload->reset(instance);
     else if (instance->bases[NK_BASE_ARENA])
         memset(instance->bases[NK_BASE_ARENA], 0, (size_t)program->state_bytes);
 }
@@ -120,6 +122,7 @@ static void create(NkContext *context, void *data) {
     instance->threads = (NkThreads){nk_pool_run, &instance->pool, request->threads};
     nk_pool_start(&instance->pool, NK_NEW(context, NkHelper, request->threads - 1),
                   request->threads - 1);
+    if (request->model->offload) request->model->offload->attach(context, instance);
     nnkiln_reset(instance);
     if (!instance->program->symbols.count && nk_bind_symbols(instance, context->error))
         nk_fail(context, context->error->status, "%s", context->error->message);

@@ -22,6 +22,7 @@ struct nnkiln_instance {
     NkPool pool;
     NkAllocator allocator;
     NkHeapBlock *blocks;
+    void *offloaded; /* belongs to the model's NkOffload */
 };
 
 /* instance.c: grows the arena to suit the slots, and keeps the state. */
@@ -30,6 +31,10 @@ nnkiln_status nk_fit_arena(nnkiln_instance *instance, nnkiln_error *error);
 nnkiln_status nk_bind_symbols(nnkiln_instance *instance, nnkiln_error *error);
 nnkiln_status nk_attach_ports(nnkiln_instance *instance, const nnkiln_tensor *inputs,
                               const nnkiln_tensor *outputs, nnkiln_error *error);
+
+/* run.c */
+nnkiln_status nk_run_body(nnkiln_instance *instance, nnkiln_layer_profile *profile,
+                          nnkiln_error *error);
 
 /* profile.c */
 nnkiln_layer_profile nk_describe_layer(const nnkiln_instance *instance, int layer);

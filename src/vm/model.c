@@ -29,6 +29,8 @@ static void create(NkContext *context, void *data) {
     nnkiln_model *model = (nnkiln_model *)context;
     const NkTarget *target = nk_module_target(context, request->module, request->target, true);
     const NkProgram *program = nk_runnable_program(context, request->module);
+    if (target->opencl)
+        nk_fail(context, NNKILN_BAD_OPTION, "the VM runs on the CPU; see nnkiln/opencl.h");
     model->code = nk_target_code(target, &model->instruction_set);
     model->executable = nk_prepare(context, program, target);
     model->weights = nk_pack_weights(context, model->executable, request->module->file);

@@ -63,6 +63,18 @@ const NkProgram *nk_runnable_program(NkContext *context, const nnkiln_module *mo
     return module->program;
 }
 
+/* OpenCL needs a program with no chains or planes, which only its own target gives. */
+const NkProgram *nk_program_for(NkContext *context, const nnkiln_module *module,
+                                const NkTarget *target) {
+    const NkProgram *program = nk_runnable_program(context, module);
+    if (target->opencl && !module->graph)
+        nk_fail(context, NNKILN_BAD_OPTION, "OpenCL needs the source model, not a module");
+    if (target->opencl && !nk_module_target(context, module, NULL, false)->opencl)
+        nk_fail(context, NNKILN_BAD_OPTION,
+                "for OpenCL, compile the model with the target 'opencl'");
+    return program;
+}
+
 int nnkiln_is_stateful(const nnkiln_module *module) { return module->program->has_user_state; }
 void nnkiln_module_free(nnkiln_module *module) { nk_destroy(module); }
 int nnkiln_input_count(const nnkiln_module *module) { return module->program->inputs.count; }

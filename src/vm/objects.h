@@ -18,6 +18,9 @@ struct nnkiln_module {
 };
 
 const NkProgram *nk_runnable_program(NkContext *context, const nnkiln_module *module);
+/* The same, after a check that it can serve the target. */
+const NkProgram *nk_program_for(NkContext *context, const nnkiln_module *module,
+                                const NkTarget *target);
 /* As nk_find_target, with what the module's own options add. */
 const NkTarget *nk_module_target(NkContext *context, const nnkiln_module *module, const char *name,
                                  bool for_host);
@@ -43,6 +46,17 @@ typedef struct NkNative {
 /* From `run`, in place of an NkOutcome: the code has lost its state, and `failure` says why. */
 enum { NK_NATIVE_STOPPED = -1 };
 
+/* Another device, which takes the layers while the VM runs the rest of the body. */
+typedef struct NkOffload {
+    void (*attach)(NkContext *context, nnkiln_instance *instance); /* sets its `offloaded` */
+    void (*reset)(nnkiln_instance *instance);
+    /* Calls nk_run_body, which calls the next for each span of layers. */
+    nnkiln_status (*run)(nnkiln_instance *instance, nnkiln_layer_profile *profile,
+                         nnkiln_error *error);
+    nnkiln_status (*execute)(nnkiln_instance *instance, NkSpan span, const NkFrame *frame,
+                             nnkiln_error *error);
+} NkOffload;
+
 struct nnkiln_model {
     NkContext context;
     const NkExecutable *executable;
@@ -50,7 +64,8 @@ struct nnkiln_model {
     const char *instruction_set;
     const char *weights;
     size_t weight_bytes;
-    const NkNative *native; /* NULL on the VM */
+    const NkNative *native;   /* NULL on the VM */
+    const NkOffload *offload; /* or NULL */
 };
 
 /* Allocates a zeroed object that starts with its context, and runs `job` there to fill it. `job`

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-static void widen(float *to, const uint16_t *from, size_t count, NkElement half) {
+void nk_widen_halves(float *to, const uint16_t *from, size_t count, NkElement half) {
     for (size_t i = 0; i < count; i++)
         to[i] =
             half == NK_BF16 ? nk_float_from_bits((uint32_t)from[i] << 16) : nk_from_f16(from[i]);
@@ -34,7 +34,7 @@ static void pack_halves(NkContext *context, const NkExecutable *e, int layer, Nk
     size_t kept = plan->weights == NK_F32 ? packed : (size_t)plan->biases;
     float *wide = calloc(packed + given, sizeof *wide);
     if (!wide) nk_fail(context, NNKILN_OUT_OF_MEMORY, "out of memory");
-    widen(wide + packed, (const uint16_t *)constant.data, given, weights->element);
+    nk_widen_halves(wide + packed, (const uint16_t *)constant.data, given, weights->element);
     call->data[2] = (char *)(wide + packed + weights->offset.value / 2);
     nk_pack(call, wide);
     memcpy(to, wide, kept * sizeof *to);

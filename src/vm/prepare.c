@@ -47,8 +47,7 @@ static bool describe_layer(NkContext *context, NkExecutable *e, const NkInstruct
     return dynamic;
 }
 
-/* A matmul's weights may be repeated along batch axes of any size. */
-static bool is_fixed_constant(const NkReference *operand, int batch_axes) {
+bool nk_is_fixed_constant(const NkReference *operand, int batch_axes) {
     bool fixed = operand->space == NK_IN_CONSTANT && !operand->offset.in_slot;
     for (int i = 0; i < operand->rank; i++)
         fixed &=
@@ -59,15 +58,15 @@ static bool is_fixed_constant(const NkReference *operand, int batch_axes) {
 static bool has_constant_weights(const NkInstruction *instruction) {
     const NkReference *operands = instruction->operands;
     if (nk_convolves(instruction->op))
-        return is_fixed_constant(&operands[2], 0) && is_fixed_constant(&operands[3], 0);
+        return nk_is_fixed_constant(&operands[2], 0) && nk_is_fixed_constant(&operands[3], 0);
     if (instruction->op == NK_OP_matmul)
-        return is_fixed_constant(&operands[2], operands[2].rank - 2);
-    return instruction->op == NK_OP_recurrent && is_fixed_constant(&operands[2], 0);
+        return nk_is_fixed_constant(&operands[2], operands[2].rank - 2);
+    return instruction->op == NK_OP_recurrent && nk_is_fixed_constant(&operands[2], 0);
 }
 
 static bool has_constant_zero(const NkInstruction *instruction) {
     return instruction->op == NK_OP_byte_conv &&
-           is_fixed_constant(&instruction->operands[NK_BYTE_ZERO], 0);
+           nk_is_fixed_constant(&instruction->operands[NK_BYTE_ZERO], 0);
 }
 
 static bool is_read_in_packing(const NkInstruction *instruction, int operand) {
@@ -190,7 +189,7 @@ static bool depends_on_data(const NkExecutable *e, const NkLayerFacts *facts,
     return false;
 }
 
-static void prepare_layers(NkContext *context, NkExecutable *e) {
+static void prepare_layers(NkContext *context, NkExecutable *e, const bool *offloaded) {
     const NkProgram *program = e->program;
     const bool *late_slots = nk_late_slots(context, program);
     NkSpan branching = branching_span(program);
@@ -199,7 +198,8 @@ static void prepare_layers(NkContext *context, NkExecutable *e) {
         if (!nk_is_layer(instruction)) continue;
         int i = e->layer_at[at] = e->layer_count++;
         NkLayerFacts *facts = &e->facts[i];
-        *facts = (NkLayerFacts){instruction, .patches = {e->patches.count, 0}};
+        *facts = (NkLayerFacts){instruction, .patches = {e->patches.count, 0},
+                                .offloaded = offloaded && offloaded[at]};
         bool dynamic = describe_layer(context, e, instruction, &e->layers[i]);
         facts->patches.end = e->patches.count;
         facts->late =
@@ -207,7 +207,7 @@ static void prepare_layers(NkContext *context, NkExecutable *e) {
         if (!is_safe_to_prepare(e, i))
             nk_fail(context, NNKILN_BAD_MODEL, "the %s instruction of '%s' has invalid sizes",
                     nk_op_info(instruction->op)->name, instruction->name);
-        select_layer(context, e, i, dynamic);
+        if (!facts->offloaded) select_layer(context, e, i, dynamic);
     }
     for (int i = e->layer_count - 1; i >= 0; i--) {
         const NkLayerFacts *next = &e->facts[i + 1];
@@ -228,7 +228,7 @@ static void lay_out_constants(NkContext *context, NkExecutable *e) {
     e->constant_offsets = NK_NEW(context, ptrdiff_t, program->constants.count);
     for (int i = 0; i < program->constants.count; i++) e->constant_offsets[i] = -1;
     for (int i = 0; i < e->layer_count; i++) {
-        for (int j = 0; j < e->layers[i].operand_count; j++) {
+        for (int j = 0; j < e->layers[i].operand_count && !e->facts[i].offloaded; j++) {
             const NkReference *operand = &e->facts[i].instruction->operands[j];
             if (operand->space == NK_IN_CONSTANT && !is_packed_away(&e->layers[i], j))
                 e->constant_offsets[operand->index] = 0;
@@ -246,6 +246,11 @@ static void lay_out_constants(NkContext *context, NkExecutable *e) {
 
 const NkExecutable *nk_prepare(NkContext *context, const NkProgram *program,
                                const NkTarget *target) {
+    return nk_prepare_except(context, program, target, NULL);
+}
+
+const NkExecutable *nk_prepare_except(NkContext *context, const NkProgram *program,
+                                      const NkTarget *target, const bool *offloaded) {
     NkExecutable *e = NK_NEW(context, NkExecutable, 1);
     *e = (NkExecutable){program,
                         target,
@@ -258,7 +263,7 @@ const NkExecutable *nk_prepare(NkContext *context, const NkProgram *program,
     for (int i = 0; i < program->constants.count; i++)
         e->bases[nk_first_constant_base(program) + i] = (char *)program->constants.items[i].data;
     evaluate_typical_sizes(context, e);
-    prepare_layers(context, e);
+    prepare_layers(context, e, offloaded);
     nk_plan_chains(context, e);
     lay_out_constants(context, e);
     return e;

@@ -9,6 +9,12 @@ static nnkiln_status layer_failed(const nnkiln_instance *instance, ptrdiff_t lay
                      nk_outcome_text(outcome));
 }
 
+static nnkiln_status execute(nnkiln_instance *instance, NkSpan span, const NkFrame *frame,
+                             nnkiln_error *error) {
+    const NkOutcome outcome = nk_execute_layers(instance->model->executable->layers, &span, frame);
+    return outcome ? layer_failed(instance, span.begin, outcome, error) : NNKILN_OK;
+}
+
 /* Runs the layer at `*at`, and those that follow it back to back unless each is to be timed. */
 static nnkiln_status run_layers(nnkiln_instance *instance, int *at, nnkiln_layer_profile *profile,
                                 nnkiln_error *error) {
@@ -24,9 +30,10 @@ static nnkiln_status run_layers(nnkiln_instance *instance, int *at, nnkiln_layer
         return layer_failed(instance, first, NK_BAD_SIZE, error);
     *at += (int)nk_length(span);
     double start = profile ? nk_seconds() : 0;
-    NkOutcome outcome = nk_execute_layers(executable->layers, &span, &frame);
+    const nnkiln_status status = (instance->offloaded ? instance->model->offload->execute
+                                                      : execute)(instance, span, &frame, error);
     if (profile) nk_record_time(instance, profile, first, nk_seconds() - start);
-    return outcome ? layer_failed(instance, span.begin, outcome, error) : NNKILN_OK;
+    return status;
 }
 
 static bool reserve(nnkiln_instance *instance, int64_t index, int64_t bytes) {
@@ -37,8 +44,8 @@ static bool reserve(nnkiln_instance *instance, int64_t index, int64_t bytes) {
     return true;
 }
 
-static nnkiln_status run_body(nnkiln_instance *instance, nnkiln_layer_profile *profile,
-                              nnkiln_error *error) {
+nnkiln_status nk_run_body(nnkiln_instance *instance, nnkiln_layer_profile *profile,
+                          nnkiln_error *error) {
     const NkInstructions body = instance->program->body;
     NkStack stack = {0};
     for (int at = 0; at < body.count;) {
@@ -106,9 +113,9 @@ static nnkiln_status run_native(nnkiln_instance *instance, nnkiln_error *error) 
                                                instance->bases + NK_BASE_PORTS);
     if (!outcome) return NNKILN_OK;
     if (outcome == NK_NATIVE_STOPPED) nnkiln_reset(instance);
-    if (outcome == NK_FAILED_CHECK || outcome == NK_NATIVE_STOPPED)
-        return nk_report(error, outcome < 0 ? NNKILN_SYSTEM_ERROR : NNKILN_BAD_INPUT, "%s",
-                         instance->model->native->failure(instance->bases[NK_BASE_ARENA]));
+    if (outcome == NK_FAILED_CHECK || outcome == NK_NATIVE_STOPPED || outcome > NK_NO_MEMORY)
+        return nk_report(error, outcome != NK_FAILED_CHECK ? NNKILN_SYSTEM_ERROR : NNKILN_BAD_INPUT,
+                         "%s", instance->model->native->failure(instance->bases[NK_BASE_ARENA]));
     return nk_report(error, outcome == NK_NO_MEMORY ? NNKILN_OUT_OF_MEMORY : NNKILN_BAD_INPUT,
                      "%s; the vm engine names the node", nk_outcome_text((NkOutcome)outcome));
 }
@@ -132,8 +139,9 @@ static nnkiln_status copy_ports(nnkiln_instance *instance, bool outputs, nnkiln_
 
 static nnkiln_status run_on_vm(nnkiln_instance *instance, nnkiln_layer_profile *profile,
                                nnkiln_error *error) {
+    if (instance->offloaded) return instance->model->offload->run(instance, profile, error);
     nnkiln_status status = copy_ports(instance, false, error);
-    if (!status) status = run_body(instance, profile, error);
+    if (!status) status = nk_run_body(instance, profile, error);
     return status ? status : copy_ports(instance, true, error);
 }
 
@@ -156,7 +164,7 @@ nnkiln_status nnkiln_profile(nnkiln_instance *instance, const nnkiln_tensor *inp
                              nnkiln_tensor *outputs, nnkiln_layer_profile *layers,
                              nnkiln_error *error) {
     if (instance->model->native)
-        return nk_report(error, NNKILN_BAD_OPTION, "only the VM can time each layer");
+        return nk_report(error, NNKILN_BAD_OPTION, "generated C cannot time each layer");
     for (int i = 0; i < instance->model->executable->layer_count; i++)
         layers[i] = nk_describe_layer(instance, i);
     return run(instance, inputs, outputs, layers, error);

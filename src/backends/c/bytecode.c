@@ -67,10 +67,12 @@ static int print_layers(const NkEmitter *e, NkText *text, int first) {
                  facts->patches.end);
     if (x->patches.count)
         nk_print(text, "    frame.geometry = %s;\n", moves ? "state->geometry" : "nk_geometry");
+    const char *call = e->opencl          ? "(NkOutcome)nk_cl_execute(&state->opencl->instance, "
+                       : nk_runs_alone(e) ? "nk_execute_alone("
+                                          : "nk_execute_layers(";
     nk_print(text,
-             "    if ((outcome = nk_execute_%s(nk_layers, &(NkSpan){%d, %d}, &frame))) return "
-             "(int)outcome;\n",
-             nk_runs_alone(e) ? "alone" : "layers", first, end);
+             "    if ((outcome = %snk_layers, &(NkSpan){%d, %d}, &frame))) return (int)outcome;\n",
+             call, first, end);
     return end - first;
 }
 

@@ -1,5 +1,6 @@
 /* The set of files, and what printing C needs. */
 #include "backends/c/emit.h"
+#include "backends/opencl/emit.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -27,22 +28,31 @@ void nk_code(const NkEmitter *e, NkText *text, const char *format, ...) {
     va_end(arguments);
 }
 
-void nk_include_source(NkEmitter *e, const char *path) {
+const char *nk_embedded_text(NkContext *context, const char *path) {
+    const NkEmbeddedFile *file = nk_embedded_files;
+    while (file->path && strcmp(file->path, path) != 0) file++;
+    if (!file->path)
+        nk_fail(context, NNKILN_UNSUPPORTED, "this build of nnkiln lacks the kernel file %s", path);
+    return (const char *)file->text;
+}
+
+const char *nk_included_path(NkContext *context, const char *line) {
     static const char directive[] = "#include \"";
+    if (strncmp(line, directive, strlen(directive)) != 0) return NULL;
+    line += strlen(directive);
+    return nk_format(context, "%.*s", (int)strcspn(line, "\""), line);
+}
+
+void nk_include_source(NkEmitter *e, const char *path) {
     NkSourceFile *source = e->files.items[e->files.count - 1];
     void **seen = nk_entry(e->context, &source->included, path, strlen(path));
     if (*seen || nk_find(&e->runtime->included, path, strlen(path))) return;
     *seen = e;
-    const NkEmbeddedFile *file = nk_embedded_files;
-    while (file->path && strcmp(file->path, path) != 0) file++;
-    if (!file->path)
-        nk_fail(e->context, NNKILN_UNSUPPORTED, "this build of nnkiln lacks the kernel file %s",
-                path);
-    for (const char *line = (const char *)file->text; *line;) {
-        size_t length = strcspn(line, "\n") + 1, prefix = sizeof directive - 1;
-        if (!strncmp(line, directive, prefix))
-            nk_include_source(
-                e, nk_format(e->context, "%.*s", (int)(length - prefix - 2), line + prefix));
+    for (const char *line = nk_embedded_text(e->context, path); *line;) {
+        const size_t length = strcspn(line, "\n") + 1;
+        const char *included = nk_included_path(e->context, line);
+        if (included)
+            nk_include_source(e, included);
         else
             nk_append(&source->text, line, length);
         line += length;
@@ -165,6 +175,22 @@ static void set_section(NkEmitter *e, const char *section) {
         nk_fail(e->context, NNKILN_BAD_OPTION, "weights in a file have no section");
 }
 
+static bool uses_cpu(const NkExecutable *x) {
+    for (int i = 0; i < x->layer_count; i++)
+        if (!x->facts[i].offloaded) return true;
+    return false;
+}
+
+static void prepare(NkEmitter *e, const NkTarget *target) {
+    if (!target->opencl) {
+        e->executable = nk_prepare(e->context, e->program, target_for(e, target));
+        return;
+    }
+    NkTarget *cpu = nk_duplicate(e->context, target, sizeof *target);
+    e->opencl = nk_plan_opencl(e->context, e->program, cpu), e->executable = e->opencl->executable;
+    if (!uses_cpu(e->executable)) cpu->instruction_sets = 1u << NK_ISA_generic;
+}
+
 NkEmitter *nk_emit_sources(NkContext *context, const NkProgram *program, const NkTarget *target,
                            const nnkiln_c_options *options) {
     NkEmitter *e = NK_NEW(context, NkEmitter, 1);
@@ -177,18 +203,22 @@ NkEmitter *nk_emit_sources(NkContext *context, const NkProgram *program, const N
     if (target->core && e->threads > 1)
         nk_fail(context, NNKILN_BAD_OPTION, "code for %s runs on one thread", target->name);
     set_section(e, options->section);
-    e->executable = nk_prepare(context, program, target_for(e, target));
+    prepare(e, target);
     if (nk_target_is_32_bit(target)) check_32_bit_sizes(e);
     if (!e->weights)
-        e->weights = e->executable->weight_bytes <= C_WEIGHTS_LIMIT ? NNKILN_WEIGHTS_C
-                                                                    : NNKILN_WEIGHTS_INCBIN;
+        e->weights =
+            nk_weight_bytes(e) <= C_WEIGHTS_LIMIT ? NNKILN_WEIGHTS_C : NNKILN_WEIGHTS_INCBIN;
     nk_emit_header(e);
     nk_emit_kernels(e);
+    if (e->opencl) nk_cl_emit_plan(e);
+    const NkText *plan = &e->files.items[e->files.count - 1]->text;
     NkText *text = nk_new_source(e, ".c");
     nk_code(e, text, "#include \"$.h\"\n#include \"$_runtime.h\"\n\n");
+    if (e->opencl) nk_code(e, text, "#include \"$_opencl.h\"\n\n");
     NkText tables = nk_text(context);
     nk_emit_tables(e, &tables);
-    e->fingerprint = nk_hash(0, tables.data, tables.length);
+    e->fingerprint =
+        nk_hash(e->opencl ? nk_hash(0, plan->data, plan->length) : 0, tables.data, tables.length);
     nk_append(text, tables.data, tables.length);
     nk_emit_entry_points(e, text);
     if (e->threads > 1) nk_emit_thread_pool(e);

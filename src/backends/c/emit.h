@@ -19,6 +19,7 @@ typedef struct NkSourceFile {
 typedef struct NkEmitter {
     NkContext *context;
     const NkExecutable *executable;
+    const struct NkClPlanner *opencl; /* NULL for a CPU */
     const NkProgram *program;
     const char *name, *macro; /* the prefix, and the same in capitals */
     const char *section;
@@ -47,12 +48,18 @@ void nk_code(const NkEmitter *e, NkText *text, const char *format, ...) NK_PRINT
 /* Copies a kernel file and what it includes into the newest source, unless it or the runtime
  * header has them already. */
 void nk_include_source(NkEmitter *e, const char *path);
+const char *nk_embedded_text(NkContext *context, const char *path);
+/* What a line includes of the project's own, or NULL. */
+const char *nk_included_path(NkContext *context, const char *line);
+/* A statement for each step and one that returns the last, with `print_load` for the operands. */
+void nk_print_steps(NkText *text, NkExpression expression, void (*print_load)(NkText *, NkStep));
 const char *nk_c_float(NkContext *context, float value);
 void nk_print_literal(NkText *text, const void *bytes, size_t count);
 /* A model's text, made safe inside a comment. */
 const char *nk_c_comment(NkContext *context, const char *text);
 const char *nk_c_identifier(NkContext *context, const char *text);
-void nk_print_run_signature(const NkEmitter *e, NkText *text);
+/* Of NAME_FUNCTION, which takes the ports. Each points to its own type, unless one is given. */
+void nk_print_signature(const NkEmitter *e, NkText *text, const char *function, const char *type);
 void nk_emit_header(NkEmitter *e);
 void nk_emit_kernels(NkEmitter *e);
 void nk_print_variants(const NkEmitter *e, NkText *text, NkIsa isa);
@@ -63,6 +70,9 @@ void nk_emit_tables(NkEmitter *e, NkText *text);
 void nk_emit_entry_points(NkEmitter *e, NkText *text);
 void nk_emit_thread_pool(NkEmitter *e);
 const char *nk_weights_header(const NkEmitter *e);
+/* An OpenCL device's weights follow the CPU's. */
+ptrdiff_t nk_device_weights_offset(const NkEmitter *e);
+ptrdiff_t nk_weight_bytes(const NkEmitter *e);
 
 void nk_emit_scalar_code(NkEmitter *e, NkText *text);
 /* The statements of NAME_run that execute the body. */

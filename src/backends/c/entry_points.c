@@ -1,11 +1,13 @@
 /* The functions that NAME.h declares. */
 #include "backends/c/emit.h"
+#include "backends/opencl/emit.h"
 
 static void print_state(NkEmitter *e, NkText *text) {
     const NkProgram *program = e->program;
     nk_print(text, "/* The start of the arena. */\ntypedef struct {\n    const NkCode *code;\n    "
                    "const char *weights;\n    const char *failure;\n");
     if (!nk_is_micro(e)) nk_print(text, "    NkThreads threads;\n");
+    if (e->opencl) nk_print(text, "    NkClSession *opencl;\n    NkClError error;\n");
     if (nk_has_slots(e))
         nk_print(text,
                  "    bool bound;\n    int64_t symbols[%d]; /* for the next run */\n    int64_t "
@@ -39,7 +41,10 @@ static void print_reset(const NkEmitter *e, NkText *text) {
             "const char *$_failure(const void *arena) { return ((const NkState *)arena)->failure; "
             "}\n\n");
     nk_code(e, text, "void $_reset(void *arena) {\n    (void)arena;\n");
-    if (e->program->state_bytes)
+    if (e->opencl)
+        nk_print(text, "    if (((NkState *)arena)->opencl) ((NkState "
+                       "*)arena)->opencl->instance.has_state = false;\n");
+    else if (e->program->state_bytes)
         nk_print(text, "    memset((char *)arena + %lld, 0, %lld);\n",
                  (long long)nk_header_bytes(e->executable), (long long)e->program->state_bytes);
     for (int i = 0; i < e->program->symbols.count; i++)
@@ -108,7 +113,7 @@ static void print_places(const NkEmitter *e, NkText *text, const char *kind, NkP
     nk_print(text, "    default: return NULL;\n    }\n}\n\n");
 }
 
-static void print_frame(NkEmitter *e, NkText *text) {
+static void print_bases(const NkEmitter *e, NkText *text) {
     const NkProgram *program = e->program;
     nk_print(text, "    char *bases[] = {(char *)arena + %lld, (char *)state->weights, %s",
              (long long)nk_header_bytes(e->executable), nk_has_slots(e) ? "(char *)slot" : "NULL");
@@ -117,9 +122,14 @@ static void print_frame(NkEmitter *e, NkText *text) {
     for (int i = 0; i < program->outputs.count; i++)
         nk_print(text, program->ports_in_arena ? ", NULL" : ", (char *)output%d", i);
     for (int i = 0; i < program->heap_count; i++) nk_print(text, ", state->blocks[%d].data", i);
-    nk_print(text, "};\n    NkFrame frame = {state->code, bases, nk_geometry, %s, %s};\n",
+    nk_print(text, "};\n");
+}
+
+static void print_body(NkEmitter *e, NkText *text) {
+    nk_print(text, "    NkFrame frame = {state->code, bases, nk_geometry, %s, %s};\n",
              nk_is_micro(e) ? "{NULL, NULL, 1}" : "state->threads",
              nk_packs_while_running(e) ? "nk_pack" : "NULL");
+    nk_emit_body(e, text);
 }
 
 static void print_results(const NkEmitter *e, NkText *text) {
@@ -143,19 +153,53 @@ static void print_results(const NkEmitter *e, NkText *text) {
                      nk_c_scalar(e, program->symbols.items[i].next));
 }
 
-static void print_run(NkEmitter *e, NkText *text) {
-    nk_print_run_signature(e, text);
-    nk_print(text, " {\n    NkState *state = arena;\n");
+/* From the arena, the dimensions and the ports to the bases. */
+static void print_start(const NkEmitter *e, NkText *text) {
+    nk_print(text, "    NkState *state = arena;\n");
+    if (e->opencl) nk_print(text, "    if (!state->opencl) return nk_not_open(state);\n");
     if (e->weights == NNKILN_WEIGHTS_FILE)
         nk_code(e, text, "    if (!state->weights) return @_BAD_WEIGHTS;\n");
     if (nk_takes_dims(e)) nk_print(text, "    nk_take_dims(dims, state->symbols);\n");
     if (nk_has_slots(e))
         nk_code(e, text,
                 "    if (!nk_bind(state)) return @_BAD_SIZE;\n    int64_t *slot = state->slots;\n");
-    print_frame(e, text);
-    nk_emit_body(e, text);
+    print_bases(e, text);
+}
+
+static void print_run(NkEmitter *e, NkText *text) {
+    nk_print_signature(e, text, "run", NULL);
+    nk_print(text, " {\n");
+    print_start(e, text), print_body(e, text), print_results(e, text);
+    nk_code(e, text, "    return @_OK;\n}\n");
+}
+
+/* The body is a function of its own, so that the device is waited for however it returns. */
+static void print_opencl_run(NkEmitter *e, NkText *text) {
+    const NkProgram *program = e->program;
+    nk_cl_print_helpers(text);
+    nk_print(text, "static int nk_body(NkState *state, char **bases) {\n");
+    if (nk_has_slots(e)) nk_print(text, "    int64_t *slot = state->slots;\n    (void)slot;\n");
+    print_body(e, text);
+    nk_code(e, text,
+            "    return @_OK;\n}\n\nstatic int nk_run(const NkRun *run) {\n    void *arena = "
+            "run->arena;\n");
+    if (nk_takes_dims(e)) nk_code(e, text, "    const $_dims *dims = run->dims;\n");
+    for (int i = 0; i < program->inputs.count; i++)
+        nk_print(text, "    void *input%d = run->ports[%d];\n", i, i);
+    for (int i = 0; i < program->outputs.count; i++)
+        nk_code(e, text,
+                program->outputs.items[i].info.data_dependent
+                    ? "    $_result *output%d = run->ports[%d];\n"
+                    : "    void *output%d = run->ports[%d];\n",
+                i, program->inputs.count + i);
+    print_start(e, text);
+    nk_print(text, "    NkClInstance *device = &state->opencl->instance;\n"
+                   "    const int outcome = nk_cl_end(device, bases, nk_cl_begin(device, bases, "
+                   "run->on_device) ? nk_body(state, bases) : 0);\n"
+                   "    if (outcome) return nk_explain(state, outcome);\n");
     print_results(e, text);
     nk_code(e, text, "    return @_OK;\n}\n");
+    nk_cl_print_calls(e, text);
 }
 
 void nk_emit_entry_points(NkEmitter *e, NkText *text) {
@@ -169,5 +213,5 @@ void nk_emit_entry_points(NkEmitter *e, NkText *text) {
         print_places(e, text, "input", e->program->inputs);
         print_places(e, text, "output", e->program->outputs);
     }
-    print_run(e, text);
+    (e->opencl ? print_opencl_run : print_run)(e, text);
 }

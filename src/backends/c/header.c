@@ -1,5 +1,6 @@
 /* NAME.h, which is also the model's manual. */
 #include "backends/c/emit.h"
+#include "backends/opencl/emit.h"
 
 #include <ctype.h>
 
@@ -87,17 +88,19 @@ static void describe_ports(const NkEmitter *e, NkText *text, NkPorts ports, cons
     }
 }
 
-void nk_print_run_signature(const NkEmitter *e, NkText *text) {
+void nk_print_signature(const NkEmitter *e, NkText *text, const char *function, const char *type) {
     const NkProgram *program = e->program;
-    nk_code(e, text, "int $_run(void *arena");
+    nk_code(e, text, "int $_%s(void *arena", function);
     if (nk_takes_dims(e)) nk_code(e, text, ", const $_dims *dims");
     for (int i = 0; i < program->inputs.count && !program->ports_in_arena; i++)
-        nk_print(text, ", const %s *input%d", c_type(program->inputs.items[i].info.element), i);
+        nk_print(text, ", const %s *input%d",
+                 type ? type : c_type(program->inputs.items[i].info.element), i);
     for (int i = 0; i < program->outputs.count && !program->ports_in_arena; i++)
         nk_print(text, ", %s *output%d",
                  program->outputs.items[i].info.data_dependent
                      ? nk_format(e->context, "%s_result", e->name)
-                     : c_type(program->outputs.items[i].info.element),
+                 : type ? type
+                        : c_type(program->outputs.items[i].info.element),
                  i);
     nk_print(text, ")");
 }
@@ -150,7 +153,7 @@ static void declare_weights(const NkEmitter *e, NkText *text) {
         " * $_init. Arenas may share it. Fails if the file belongs to other code. */\n"
         "#define @_WEIGHTS_BYTES %lld\n"
         "int $_set_weights(void *arena, const void *weights, size_t bytes);\n\n",
-        (long long)e->executable->weight_bytes + NK_WEIGHTS_HEADER);
+        (long long)nk_weight_bytes(e) + NK_WEIGHTS_HEADER);
 }
 
 static void declare_memory(const NkEmitter *e, NkText *text) {
@@ -212,8 +215,9 @@ void nk_emit_header(NkEmitter *e) {
     describe_ports(e, text, e->program->outputs, "OUTPUT");
     declare_memory(e, text);
     nk_code(e, text,
-            "\nenum { @_OK, @_BAD_SIZE, @_BAD_INDEX, @_FAILED_CHECK, @_NO_MEMORY, @_BAD_WEIGHTS "
-            "};\n\n");
+            "\nenum { @_OK, @_BAD_SIZE, @_BAD_INDEX, @_FAILED_CHECK, @_NO_MEMORY, @_BAD_WEIGHTS");
+    if (e->opencl) nk_code(e, text, ",\n       @_DEVICE_FAILED, @_BAD_ARGUMENT");
+    nk_print(text, " };\n\n");
     if (nk_takes_dims(e)) declare_dimensions(e, text);
     nk_code(e, text,
             "/* Call this first. It chooses the instruction set, and resets. */\nvoid $_init(void "
@@ -223,10 +227,13 @@ void nk_emit_header(NkEmitter *e) {
     declare_data_dependence(e, text);
     if (e->weights == NNKILN_WEIGHTS_FILE) declare_weights(e, text);
     nk_code(e, text, "/* Returns @_OK, which is 0, or one of the other statuses. */\n");
-    nk_print_run_signature(e, text);
-    nk_code(e, text,
-            ";\n/* After @_FAILED_CHECK, which check it was. */\nconst char *$_failure(const void "
-            "*arena);\n\n");
+    nk_print_signature(e, text, "run", NULL);
+    nk_code(
+        e, text,
+        ";\n/* After @_FAILED_CHECK, which check it was%s. */\nconst char *$_failure(const void "
+        "*arena);\n\n",
+        e->opencl ? "; after a failure of OpenCL, its cause" : "");
+    if (e->opencl) nk_cl_declare_calls(e, text);
     if (!nk_is_micro(e)) declare_threads(e, text);
     nk_print(text, "#ifdef __cplusplus\n}\n#endif\n#endif\n");
 }

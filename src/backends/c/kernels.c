@@ -20,31 +20,38 @@ static void collect_expressions(NkEmitter *e) {
     }
 }
 
-static void print_expression(const NkEmitter *e, NkText *text, int id, NkExpression expression) {
+void nk_print_steps(NkText *text, NkExpression expression, void (*print_load)(NkText *, NkStep)) {
+    for (int i = 0; i < expression.count; i++) {
+        const NkStep step = expression.steps[i];
+        const uint8_t *a = step.arguments;
+        nk_print(text, "    vf t%d = ", i);
+        if (step.function <= NK_FN_SPLAT)
+            print_load(text, step);
+        else if (step.function == NK_FN_CONSTANT)
+            nk_print(text, "vf_set(%s)", nk_c_float(text->context, step.value));
+        else
+            nk_print(text, "vf_%s(t%d, t%d, t%d)", nk_functions[step.function].name, a[0], a[1],
+                     a[2]);
+        nk_print(text, ";\n");
+    }
+    nk_print(text, "    return t%d;\n", expression.count - 1);
+}
+
+static void print_plane_load(NkText *text, NkStep step) {
+    nk_print(text,
+             step.function == NK_FN_LOAD ? "vf_load_n(nk_row(plane, %d, row) + at, lanes)"
+                                         : "vf_set(*nk_row(plane, %d, row))",
+             step.arguments[0]);
+}
+
+static void print_expression(NkText *text, int id, NkExpression expression) {
     nk_print(text,
              "\nNK_INLINE vf nk_value%d(const NkPlane *plane, ptrdiff_t row, ptrdiff_t at, int "
              "lanes) {\n"
              "    (void)plane, (void)row, (void)at, (void)lanes;\n",
              id);
-    for (int i = 0; i < expression.count; i++) {
-        NkStep step = expression.steps[i];
-        const uint8_t *a = step.arguments;
-        nk_print(text, "    vf t%d = ", i);
-        switch (step.function) {
-        case NK_FN_LOAD:
-            nk_print(text, "vf_load_n(nk_row(plane, %d, row) + at, lanes);\n", a[0]);
-            break;
-        case NK_FN_SPLAT: nk_print(text, "vf_set(*nk_row(plane, %d, row));\n", a[0]); break;
-        case NK_FN_CONSTANT:
-            nk_print(text, "vf_set(%s);\n", nk_c_float(e->context, step.value));
-            break;
-        default:
-            nk_print(text, "vf_%s(t%d, t%d, t%d);\n", nk_functions[step.function].name, a[0], a[1],
-                     a[2]);
-        }
-    }
-    nk_print(text, "    return t%d;\n}\nNK_DEFINE_EXPRESSION(nk_expression%d, nk_value%d)\n",
-             expression.count - 1, id, id);
+    nk_print_steps(text, expression, print_plane_load);
+    nk_print(text, "}\nNK_DEFINE_EXPRESSION(nk_expression%d, nk_value%d)\n", id, id);
 }
 
 static unsigned byte_kinds_of(const NkInstruction *instruction, const NkPlan *plan) {
@@ -71,6 +78,7 @@ static void emit_shared_kernels(NkEmitter *e) {
     bool has_micro = false;
     for (int i = 0; i < e->executable->layer_count; i++) {
         const NkPlan *plan = &e->executable->layers[i].plan;
+        if (e->executable->facts[i].offloaded) continue;
         used[plan->kernel] = true, weight_types |= 1u << plan->weights;
         if (nk_is_micro_kernel(plan->kernel)) has_micro = true, micro_forms |= (unsigned)plan->form;
         byte_kinds |= byte_kinds_of(e->executable->facts[i].instruction, plan);
@@ -86,7 +94,7 @@ static void emit_shared_kernels(NkEmitter *e) {
     include_kernels(e, used, false, &entries);
     if (e->expressions.count) nk_include_source(e, "kernels/functions.h");
     for (int i = 0; i < e->expressions.count; i++)
-        print_expression(e, text, i + 1, e->expressions.items[i]);
+        print_expression(text, i + 1, e->expressions.items[i]);
     include_kernels(e, used, true, &entries);
     nk_print(text, "\nstatic const NkEvaluate nk_expressions[] = {NULL");
     for (int i = 0; i < e->expressions.count; i++) nk_print(text, ", nk_expression%d", i + 1);

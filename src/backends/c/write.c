@@ -1,10 +1,18 @@
 /* Writes the weights, and puts the whole set of files in place. */
 #include "backends/c/emit.h"
+#include "backends/opencl/plan.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-typedef void (*Sink)(void *destination, const void *bytes, size_t count);
+ptrdiff_t nk_device_weights_offset(const NkEmitter *e) {
+    return nk_round_up(e->executable->weight_bytes, 64);
+}
+
+ptrdiff_t nk_weight_bytes(const NkEmitter *e) {
+    return e->opencl ? nk_device_weights_offset(e) + (ptrdiff_t)e->opencl->plan.weight_bytes
+                     : e->executable->weight_bytes;
+}
 
 const char *nk_weights_header(const NkEmitter *e) {
     return nk_format(e->context, NK_FILE_MARK ": weights for code %016llx */",
@@ -12,7 +20,7 @@ const char *nk_weights_header(const NkEmitter *e) {
 }
 
 /* One layer at a time, so that the packed weights never exist whole. */
-static void produce_weights(const NkEmitter *e, Sink sink, void *destination) {
+static void produce_weights(const NkEmitter *e, NkWeightSink sink, void *destination) {
     static const char zeros[64];
     const NkExecutable *x = e->executable;
     ptrdiff_t largest = 0, position = x->total_packed_bytes;
@@ -30,9 +38,12 @@ static void produce_weights(const NkEmitter *e, Sink sink, void *destination) {
         sink(destination, constant.data, constant.size);
         position = x->constant_offsets[i] + (ptrdiff_t)constant.size;
     }
+    if (!e->opencl) return;
+    sink(destination, zeros, (size_t)(nk_device_weights_offset(e) - position));
+    nk_cl_produce_weights(e->opencl, sink, destination);
 }
 
-static void produce_with_header(const NkEmitter *e, Sink sink, void *destination) {
+static void produce_with_header(const NkEmitter *e, NkWeightSink sink, void *destination) {
     char header[NK_WEIGHTS_HEADER + 1] = {0};
     snprintf(header, sizeof header, "%s", nk_weights_header(e));
     sink(destination, header, NK_WEIGHTS_HEADER);
@@ -45,7 +56,7 @@ static void to_memory(void *cursor, const void *bytes, size_t count) {
 }
 
 const char *nk_weights_in_memory(const NkEmitter *e) {
-    char *weights = NK_NEW(e->context, char, NK_WEIGHTS_HEADER + e->executable->weight_bytes),
+    char *weights = NK_NEW(e->context, char, NK_WEIGHTS_HEADER + nk_weight_bytes(e)),
          *cursor = weights;
     produce_with_header(e, to_memory, &cursor);
     return weights;
@@ -113,7 +124,7 @@ static void print_incbin(const NkEmitter *e, NkText *text) {
             "\nextern const char $_weights[];\n"
             "__asm__(NK_SECTION \"\\n.globl \" NK_SYMBOL \"\\n.balign 64\\n\" NK_SYMBOL \":\\n\"\n"
             "        \".incbin \\\"\" __FILE__ \".bin\\\", %d\\n.byte 0\\n.text\\n\");\n",
-            '@', e->executable->weight_bytes + 1,
+            '@', nk_weight_bytes(e) + 1,
             e->section ? nk_format(e->context, "%s,\\\"a\\\"", e->section) : ".rodata",
             NK_WEIGHTS_HEADER);
 }
@@ -134,7 +145,7 @@ static void write_weights(Writer *w) {
     NkOutput *output = open_file(w, e->files.items[--e->files.count]->name);
     if (e->section) nk_print(text, "__attribute__((section(\"%s\")))\n", e->section);
     nk_code(e, text, "_Alignas(%d) const char $_weights[%td] = \"\"\n",
-            nk_alignment(e->executable->target), e->executable->weight_bytes + 1);
+            nk_alignment(e->executable->target), nk_weight_bytes(e) + 1);
     nk_output_write(output, text->data, text->length);
     produce_weights(e, to_literals, &(Literals){output, nk_text(e->context)});
     nk_output_write(output, ";\n", 2);
@@ -148,8 +159,8 @@ static void remove_if_stale(const Writer *w, const char *suffix) {
 }
 
 void nk_write_sources(NkEmitter *e, const char *directory) {
-    static const char *const optional[] = {"_threads.c", "_weights.c", "_weights.c.bin",
-                                           ".weights"};
+    static const char *const optional[] = {"_threads.c", "_weights.c", "_weights.c.bin", ".weights",
+                                           "_opencl.h"};
     Writer w = {.e = e, .directory = directory};
     nk_make_directory(e->context, directory, 0777);
     if (e->executable) write_weights(&w); // the device VM has none
