@@ -17,11 +17,12 @@ CROSS_PACKAGES = gcc-arm-linux-gnueabihf libc6-dev-armhf-cross gcc-riscv64-linux
     $(if $(ON_X86),gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-mingw-w64-x86-64-win32 wine wine64, \
     gcc-x86-64-linux-gnu libc6-dev-amd64-cross)
 BOARD_PACKAGES = gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
+OPENCL_PACKAGES = ocl-icd-opencl-dev pocl-opencl-icd oclgrind
 WASM_PACKAGES = clang-19 lld-19 llvm-19 wasi-libc libclang-rt-19-dev-wasm32
 measure = PYTHONPATH=build/release/python $(PYTHON)
 pytest = NNKILN_BUILD=$(CURDIR)/build/$(1) PYTHONPATH=$(CURDIR)/build/$(1)/python $(PYTHON) -m pytest -q -n auto
 
-.PHONY: all demo firmware-demo web-demo test test-sanitize test-slow lint format bench models speech-model exported pretrained operators clean build-tools test-build
+.PHONY: all demo firmware-demo web-demo test test-sanitize test-slow lint format bench bench-opencl models speech-model exported pretrained operators clean build-tools test-build
 
 all: build-tools
 	$(CONFIGURE) -B build/release
@@ -68,6 +69,12 @@ bench: test-build exported $(TFLITE_VENV)/installed
 	$(measure) bench/microcontrollers.py
 	$(measure) bench/device_vm.py
 
+bench-opencl: test-build exported
+	@$(INSTALL) libclblast1
+	$(VENV)/bin/pip install -q 'opencv-python-headless<5'
+	$(measure) bench/opencl_layers.py $(if $(CLBLAST_TUNING),--clblast-tuning $(CLBLAST_TUNING))
+	$(measure) bench/opencl_models.py
+
 lint: test-build speech-model
 	@$(INSTALL) clang-format clang-tidy clang-tidy-19
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -103,7 +110,8 @@ build-tools:
 
 test-build: build-tools $(VENV)/installed
 	@$(INSTALL) libcmocka-dev clang g++ qemu-user $(CROSS_PACKAGES) $(BOARD_PACKAGES) \
-	    gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc $(WASM_PACKAGES) nodejs chromium chromium-driver
+	    gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc $(WASM_PACKAGES) nodejs chromium chromium-driver \
+	    $(OPENCL_PACKAGES)
 	$(CONFIGURE) -B build/release $(WITH_TESTS)
 	cmake --build build/release
 	for cpu in $(CROSS_BUILDS); do \

@@ -13,9 +13,12 @@ typedef struct Request {
 
 /* The first run opens the device. */
 static void print_opening(const NkEmitter *e, NkText *text) {
-    const char *cache = nk_cache_folder(e->context);
+    const char *cache = nk_opencl_cache(e->context);
     nk_print(text, "\nstatic const model_opencl options = {.cache = ");
-    nk_print_literal(text, cache, strlen(cache));
+    if (cache)
+        nk_print_literal(text, cache, strlen(cache));
+    else
+        nk_print(text, "NULL");
     nk_print(text, "};\n#define NK_CALL(call) if (!(status = model_open(arena, &options))) call\n");
 }
 

@@ -110,7 +110,7 @@ typedef struct Request {
 } Request;
 
 static void attach(NkContext *context, nnkiln_instance *instance) {
-    const Engine *engine = (const Engine *)instance->model->offload;
+    Engine *engine = (Engine *)instance->model->offload;
     Runner *runner = instance->offloaded = NK_NEW(context, Runner, 1);
     nk_defer(context, close_runner, runner);
     if (check_process(&runner->device.error))
@@ -138,7 +138,7 @@ static void upload(void *data, const void *bytes, size_t count) {
 
 static void open_device(NkContext *context, Engine *engine, const nnkiln_opencl_options *given) {
     const NkClOptions options = {given->device, given->context, given->queue,
-                                 given->no_cache ? NULL : nk_cache_folder(context)};
+                                 given->no_cache ? NULL : nk_opencl_cache(context)};
     NkClError error = {0};
     nk_defer(context, close_engine, engine);
     if (check_process(&error) &&

@@ -49,7 +49,8 @@ static const char *variable(const char *name) {
 
 const char *nk_host_compiler(void) { return variable("CC") ? variable("CC") : "cc"; }
 
-const char *nk_cache_folder(NkContext *context) {
+/* The cache holds code that will be run, so only its owner may be able to write there. */
+static const char *cache_folder(NkContext *context) {
     const char *folder = variable("NNKILN_CACHE");
     if (!folder && variable("XDG_CACHE_HOME"))
         folder = nk_format(context, "%s/nnkiln", variable("XDG_CACHE_HOME"));
@@ -69,8 +70,13 @@ const char *nk_cache_folder(NkContext *context) {
     return absolute;
 }
 
+const char *nk_opencl_cache(NkContext *context) {
+    const char *setting = variable("NNKILN_OPENCL_CACHE");
+    return setting && !strcmp(setting, "off") ? NULL : cache_folder(context);
+}
+
 const char *nk_cache_path(NkContext *context, uint64_t key, const char *extension) {
-    return nk_format(context, "%s/%016llx.%s", nk_cache_folder(context), (unsigned long long)key,
+    return nk_format(context, "%s/%016llx.%s", cache_folder(context), (unsigned long long)key,
                      extension);
 }
 
@@ -90,7 +96,7 @@ static void remove_workshop(void *folder) {
 }
 
 const char *nk_open_workshop(NkContext *context) {
-    const char *cache = nk_cache_folder(context);
+    const char *cache = cache_folder(context);
     char **folder = NK_NEW(context, char *, 1);
     nk_defer(context, remove_workshop, folder);
     if (!(*folder = mkdtemp(nk_format(context, "%s/build-XXXXXX", cache))))

@@ -19,8 +19,8 @@ int nk_wait(pid_t child);
 
 /* $CC, or cc. */
 const char *nk_host_compiler(void);
-/* The cache holds code that will be run, so only its owner may be able to write there. */
-const char *nk_cache_folder(NkContext *context);
+/* The folder for OpenCL's binaries and tuning, or NULL if NNKILN_OPENCL_CACHE is "off". */
+const char *nk_opencl_cache(NkContext *context);
 const char *nk_cache_path(NkContext *context, uint64_t key, const char *extension);
 uint64_t nk_hash_sources(const NkEmitter *e, uint64_t key);
 

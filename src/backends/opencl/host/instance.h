@@ -2,7 +2,7 @@
 #ifndef NK_OPENCL_INSTANCE_H
 #define NK_OPENCL_INSTANCE_H
 
-#include "backends/opencl/host/model.h"
+#include "backends/opencl/host/program.h"
 
 typedef struct NkClBuffer {
     NkClMemory memory, own; /* the first is the caller's, for a port of nk_cl_begin's `on_device` */
@@ -13,7 +13,7 @@ typedef struct NkClBuffer {
 } NkClBuffer;
 
 typedef struct NkClInstance {
-    const NkClModel *model;
+    NkClModel *model;
     const NkClApi *cl;
     const NkClPlan *plan;
     NkClQueue queue;
@@ -95,7 +95,7 @@ static inline bool nk_cl_wait(NkClInstance *s) {
 }
 
 /* `s` starts as zeros, and is closed even if this fails. */
-static inline bool nk_cl_open_instance(NkClInstance *s, const NkClModel *m, bool shares_queue) {
+static inline bool nk_cl_open_instance(NkClInstance *s, NkClModel *m, bool shares_queue) {
     const size_t variants = (size_t)m->plan->variant_count;
     s->model = m, s->cl = &m->cl, s->plan = m->plan;
     if (shares_queue)

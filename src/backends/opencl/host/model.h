@@ -4,6 +4,8 @@
 
 #include "backends/opencl/host/tiles.h"
 
+#include <stdatomic.h>
+
 typedef struct NkClOptions {
     const char *device;
     NkClContext context;
@@ -25,6 +27,7 @@ typedef struct NkClModel {
     char *cache;
     uint64_t key; /* of the device, the driver and the source */
     bool is_tuned, was_built;
+    atomic_bool is_unsaved; /* the only field that a run changes */
 } NkClModel;
 
 /* Kernels index with an int. */
@@ -114,14 +117,6 @@ static inline bool nk_cl_write_weights(const NkClModel *m, int64_t offset, const
                        m->cl.EnqueueWriteBuffer(m->queue, m->weights, true, (size_t)offset, count,
                                                 bytes, 0, NULL, NULL),
                        "take the weights");
-}
-
-static inline void nk_cl_close_model(NkClModel *m) {
-    if (m->program) m->cl.ReleaseProgram(m->program);
-    if (m->weights) m->cl.ReleaseMemObject(m->weights);
-    if (m->queue) m->cl.ReleaseCommandQueue(m->queue);
-    if (m->context) m->cl.ReleaseContext(m->context);
-    free(m->tiles), free(m->cache);
 }
 
 #endif

@@ -73,13 +73,15 @@ static inline int nk_cl_end(NkClInstance *s, char *const *bases, int outcome) {
         nk_cl_wait(s);
     else
         nk_cl_check(&s->error, s->cl->Flush(s->queue), "start the model");
+    if (waits && !failed) nk_cl_save_once(s->model);
     return s->error.outcome ? s->error.outcome : outcome;
 }
 
 /* Waits for the runs that nk_cl_end did not wait for. */
 static inline int nk_cl_finish(NkClInstance *s) {
     s->error.outcome = 0, s->faulty_layer = 0;
-    return nk_cl_wait(s), s->error.outcome;
+    if (nk_cl_wait(s)) nk_cl_save_once(s->model);
+    return s->error.outcome;
 }
 
 #endif

@@ -131,9 +131,23 @@ static inline bool nk_cl_prepare_program(NkClModel *m, NkClError *error) {
             m->tiles[i] = nk_cl_default_tile(&m->plan->variants[i], m->machine);
     }
     if (!m->plan->variant_count || (m->program = nk_cl_cached_program(m))) return true;
-    if (!(m->program = nk_cl_build(m, m->tiles, NULL, error))) return false;
-    nk_cl_save_program(m, m->program, m->tiles);
-    return m->was_built = true;
+    m->program = nk_cl_build(m, m->tiles, NULL, error);
+    return m->is_unsaved = m->was_built = m->program != NULL;
+}
+
+/* Some drivers finish a kernel only when it first runs, so a binary is best taken after that. */
+static inline void nk_cl_save_once(NkClModel *m) {
+    if (atomic_exchange(&m->is_unsaved, false)) nk_cl_save_program(m, m->program, m->tiles);
+}
+
+/* Also for a model that failed to open. */
+static inline void nk_cl_close_model(NkClModel *m) {
+    nk_cl_save_once(m);
+    if (m->program) m->cl.ReleaseProgram(m->program);
+    if (m->weights) m->cl.ReleaseMemObject(m->weights);
+    if (m->queue) m->cl.ReleaseCommandQueue(m->queue);
+    if (m->context) m->cl.ReleaseContext(m->context);
+    free(m->tiles), free(m->cache);
 }
 
 #endif

@@ -3,7 +3,6 @@
 #define NK_OPENCL_TUNE_H
 
 #include "backends/opencl/host/instance.h"
-#include "backends/opencl/host/program.h"
 
 /* Only a queue that was made for it gives times, so the instance borrows one. */
 static inline bool nk_cl_start_timing(NkClInstance *s) {
