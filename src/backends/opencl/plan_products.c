@@ -162,6 +162,7 @@ static const char *plan_direct(NkClDraft *d) {
     nk_cl_extend_by_output(d, NK_CL_OUTER, 0, NK_WIDTH),
         nk_cl_extend_by_output(d, NK_CL_ROWS, NK_WIDTH, NK_CHANNELS);
     nk_cl_define(d, "FLAT_ROW(outer, row)", "((outer) / GROUPS * ROWS + (row))");
+    nk_cl_define_number(d, "FEW_INPUTS", d->call.axes[2][2].size <= FEW_CHANNELS);
     return nk_cl_pass_window(d), "direct";
 }
 

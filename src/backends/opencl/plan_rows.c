@@ -2,16 +2,40 @@
  * attention. */
 #include "backends/opencl/draft.h"
 
-NkClDraft *nk_cl_draft_rows(NkClPlanner *p, int layer, NkClShape shape) {
-    NkClDraft *d = nk_cl_draft(p, layer, shape);
+static NkClDraft *over_rows(NkClDraft *d) {
     const int rank = d->instruction->operands->rank;
     nk_cl_extend_by_output(d, NK_CL_ROWS, 0, rank - 1);
     nk_cl_extend_by_output(d, NK_CL_COLUMNS, rank - 1, rank);
     return d;
 }
 
+NkClDraft *nk_cl_draft_rows(NkClPlanner *p, int layer, NkClShape shape) {
+    return over_rows(nk_cl_draft(p, layer, shape));
+}
+
+/* Rows too short to fill a vector, as in a shuffle of channels, change places with the next axis.
+ */
+static NkClDraft *draft_elementwise(NkClPlanner *p, int layer) {
+    enum { SHORT_ROW = 3 };
+    NkClDraft *d = nk_cl_draft(p, layer, NK_CL_BY_VECTORS);
+    const int last = d->instruction->operands->rank - 1;
+    const NkAxis *out = d->call.axes[0];
+    if (!last || out[last].size > SHORT_ROW || out[last - 1].size < 4 * out[last].size)
+        return over_rows(d);
+    NkInstruction *turned = nk_duplicate(p->context, d->instruction, sizeof *turned);
+    turned->operands = nk_duplicate(p->context, turned->operands,
+                                    (size_t)turned->operand_count * sizeof(NkReference));
+    for (NkReference *operand = turned->operands;
+         operand < turned->operands + turned->operand_count; operand++) {
+        const NkScalarAxis *axes = operand->axes;
+        operand->axes = nk_duplicate(p->context, axes, (size_t)(last + 1) * sizeof *axes);
+        operand->axes[last] = axes[last - 1], operand->axes[last - 1] = axes[last];
+    }
+    return d->instruction = turned, over_rows(d);
+}
+
 static void plan_unary(NkClPlanner *p, int layer, const char *file, bool as_bits) {
-    NkClDraft *d = nk_cl_draft_rows(p, layer, NK_CL_BY_VECTORS);
+    NkClDraft *d = draft_elementwise(p, layer);
     nk_cl_pass_rows(d, "out", 0, as_bits);
     if (d->instruction->operand_count > 1) nk_cl_pass_rows(d, "in", 1, as_bits);
     nk_cl_add_launch(d, file);
@@ -27,7 +51,7 @@ static void define_integer_function(NkClDraft *d, int function) {
 }
 
 void nk_cl_plan_map(NkClPlanner *p, int layer) {
-    NkClDraft *d = nk_cl_draft_rows(p, layer, NK_CL_BY_VECTORS);
+    NkClDraft *d = draft_elementwise(p, layer);
     const NkExpression expression = d->instruction->expression;
     const int last = d->instruction->operand_count - 1;
     d->variant.depth = expression.count;

@@ -80,7 +80,11 @@ NK_INLINE void NAME(step)(OPERANDS, Work work, Tile *tile, global const float **
 NK_INLINE void NAME(multiply)(OPERANDS, Work work, Tile *tile, global const IN_TYPE **rows,
                               const bool *inside, int tap) {
     const int whole = DEPTH / UNIT * UNIT;
+#if FEW_INPUTS && TEAM == 1
+    NK_UNROLL
+#else
 #pragma unroll 1
+#endif
     for (int k = work.member * UNIT; k < whole; k += TEAM * UNIT)
         NAME(step)(ARGUMENTS, work, tile, rows, inside, tap, k, UNIT);
     if (whole < DEPTH && !work.member)
@@ -112,9 +116,8 @@ NK_INLINE void NAME(store_tile)(OPERANDS, Work work, const Tile *tile) {
         UNROLL_ON_GPU
         for (int r = 0; r < TILE_ROWS; r++) {
             const Sum sum = NAME(whole_sum)(ARGUMENTS, work, &done, r, v);
-            if (!work.member && column < COLUMNS && work.row + r < ROWS)
-                NAME(drain)
-                (ARGUMENTS, sum, FLAT_ROW(work.outer, work.row + r), GROUP_OF(work.outer), column);
+            if (!work.member && column < COLUMNS && work.row + r < ROWS) NAME(drain)
+            (ARGUMENTS, sum, FLAT_ROW(work.outer, work.row + r), GROUP_OF(work.outer), column);
         }
     }
 }

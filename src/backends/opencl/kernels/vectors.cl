@@ -7,9 +7,15 @@
 #define ON_GPU (LANES == 4)
 
 #define NK_INLINE static inline __attribute__((always_inline, unused))
-#define NK_UNROLL _Pragma("unroll")
 #define NK_TABLE const
 #define NK_GLOBAL global
+
+/* Clang takes plain "unroll" as leave to unroll a loop in part, before inlining gives its count. */
+#ifdef __clang__
+#define NK_UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define NK_UNROLL _Pragma("unroll")
+#endif
 
 /* A GPU keeps an array in registers only if its indices are constants. A CPU's compiler takes much
  * longer over such code, and gains nothing. */
@@ -49,6 +55,22 @@ typedef WIDE(uint) vu;
 #define CONVERT(type, x) WIDE(convert_##type)(x)
 #endif
 
+/* Where Clang can make a CPU's own instruction, PoCL's library takes many. */
+#if defined(__clang__) && __clang_major__ >= 14 && !ON_GPU
+#define vf_round __builtin_elementwise_roundeven
+#define vf_floor __builtin_elementwise_floor
+#define DEFINE_VECTOR(type)                                                                        \
+    typedef WIDE(type) __attribute__((aligned(sizeof(type)), may_alias)) type##_vector;
+#define LOAD_WHOLE(type, p) (*(global const type##_vector *)(p))
+#define STORE_WHOLE(type, p, value) (*(global type##_vector *)(p) = (value))
+#else
+#define vf_round rint
+#define vf_floor floor
+#define DEFINE_VECTOR(type)
+#define LOAD_WHOLE(type, p) WIDE(vload)(0, p)
+#define STORE_WHOLE(type, p, value) WIDE(vstore)(value, 0, p)
+#endif
+
 #define vf_set(x) ((vf)(x))
 #define vf_load(p) WIDE(vload)(0, p)
 #define vf_add(a, b) ((a) + (b))
@@ -58,8 +80,6 @@ typedef WIDE(uint) vu;
 #define vf_equal(a, b) ((a) == (b))
 #define vf_less(a, b) ((a) < (b))
 #define vf_sqrt sqrt
-#define vf_round rint
-#define vf_floor floor
 #define vf_wave(x, phase, exact) exact(x)
 #define nk_sine sin
 #define nk_cosine cos
@@ -97,8 +117,9 @@ NK_INLINE vf vf_exact_div(vf a, vf b) {
 
 /* These touch only `n` elements, which are `step` apart. The other lanes load as zero or repeat. */
 #define DEFINE_ACCESS(type)                                                                        \
+    DEFINE_VECTOR(type)                                                                            \
     NK_INLINE WIDE(type) load_##type(global const type *p, int step, int n) {                      \
-        if (step == 1 && n == LANES) return WIDE(vload)(0, p);                                     \
+        if (step == 1 && n == LANES) return LOAD_WHOLE(type, p);                                   \
         if (!step) return (WIDE(type))(*p);                                                        \
         type lanes[LANES] = {0};                                                                   \
         for (int i = 0; i < n; i++) lanes[i] = p[i * step];                                        \
@@ -106,7 +127,7 @@ NK_INLINE vf vf_exact_div(vf a, vf b) {
     }                                                                                              \
     NK_INLINE void store_##type(global type *p, int step, int n, WIDE(type) value) {               \
         if (step == 1 && n == LANES) {                                                             \
-            WIDE(vstore)(value, 0, p);                                                             \
+            STORE_WHOLE(type, p, value);                                                           \
             return;                                                                                \
         }                                                                                          \
         type lanes[LANES];                                                                         \
