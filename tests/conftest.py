@@ -19,6 +19,8 @@ os.environ.pop("ASAN_OPTIONS", None)
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["NNKILN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["POCL_CACHE_DIR"] = str(tmp_path_factory.mktemp("pocl"))
+    os.environ["NNKILN_OPENCL_CACHE"] = "off"  # asking PoCL for a binary doubles its work
 
 
 @pytest.hookimpl(wrapper=True)

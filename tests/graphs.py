@@ -3,10 +3,13 @@
 import numpy as np
 import onnx
 import onnxruntime as ort
+import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import nnkiln
+
+BUILT_ENGINES = [pytest.param(name, marks=pytest.mark.toolchain) for name in ("c", "opencl")]
 
 
 class Graph:

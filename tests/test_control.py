@@ -1,4 +1,4 @@
-"""If, Loop, Scan, sequences, and sizes that depend on data, on both engines and in a module."""
+"""If, Loop, Scan, sequences, and sizes that depend on data, on every engine and in a module."""
 
 import itertools
 
@@ -8,9 +8,9 @@ import pytest
 from onnx import TensorProto, helper
 
 import nnkiln
-from graphs import Graph, assert_close, run_ort
+from graphs import BUILT_ENGINES, Graph, assert_close, run_ort
 
-ENGINES = ["vm", "module", pytest.param("c", marks=pytest.mark.toolchain)]
+ENGINES = ["vm", "module", *BUILT_ENGINES]
 FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
 _subgraphs = itertools.count()
 

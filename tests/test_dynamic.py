@@ -4,10 +4,10 @@ import pytest
 
 import nnkiln
 import tools
-from graphs import Graph, assert_close, run_ort, small_network
+from graphs import BUILT_ENGINES, Graph, assert_close, run_ort, small_network
 
 
-@pytest.fixture(params=["vm", "module", pytest.param("c", marks=pytest.mark.toolchain)])
+@pytest.fixture(params=["vm", "module", *BUILT_ENGINES])
 def open_session(request, tmp_path):
     def open_(g, **options):
         if request.param != "module":

@@ -95,8 +95,7 @@ def test_sweeps_reach_their_kernels(family, tmp_path):
     assert json.loads(tools.cli("inspect", model, "--json").stdout)["kernels"][family] >= 8
 
 
-@pytest.mark.parametrize("target", TARGETS)
-def test_functions_are_accurate_over_their_whole_range(target, tmp_path):
+def whole_ranges():
     magnitudes = np.concatenate(
         [np.geomspace(1e-30, 3e38, 4000), np.linspace(0, 12, 4000), [np.inf]]
     )
@@ -116,14 +115,18 @@ def test_functions_are_accurate_over_their_whole_range(target, tmp_path):
         }
         exact = {name: values.astype(np.float32) for name, values in exact.items()}
     g = Graph()
-    g.output(*(getattr(g, name)(g.input(value=x)) for name in exact))
+    return g.output(*(getattr(g, name)(g.input(value=x)) for name in exact)), exact
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_functions_are_accurate_over_their_whole_range(target, tmp_path):
+    g, exact = whole_ranges()
     results = run_module(g, list(exact.values()), target, tmp_path)
     for name, result in zip(exact, results, strict=True):
         np.testing.assert_allclose(result, exact[name], rtol=6e-7, atol=2e-38, err_msg=name)
 
 
-@pytest.mark.parametrize("target", TARGETS)
-def test_values_that_are_not_finite(target, tmp_path):
+def not_finite():
     g = Graph()
     x = g.normal(9, 200)
     x[1, 77], x[2, 199], x[3, 3], x[4, 150], x[4, 9], x[5, 0] = (
@@ -151,4 +154,10 @@ def test_values_that_are_not_finite(target, tmp_path):
         spoiled,
         x.repeat(2, 1)[None, None],
     ]
+    return g, expected
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_values_that_are_not_finite(target, tmp_path):
+    g, expected = not_finite()
     assert_close(run_module(g, expected, target, tmp_path), expected, g.outputs)

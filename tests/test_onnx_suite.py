@@ -1,4 +1,5 @@
-"""ONNX's backend suite: all of it on the VM, and on generated C a slice, or all when slow."""
+"""ONNX's backend suite: all of it on the VM, and on generated C and OpenCL a slice, or all
+when slow."""
 
 import unittest
 import warnings
@@ -40,6 +41,17 @@ def test_nodes_on_the_vm(part):
 )
 def test_nodes_in_generated_c(part):
     check(NAMES[part::SLICE], "c")
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        pytest.param(i, marks=pytest.mark.toolchain if i < 8 else pytest.mark.slow)
+        for i in range(SLICE)
+    ],
+)
+def test_nodes_on_opencl(part):
+    check(NAMES[part::SLICE], "opencl")
 
 
 def test_little_is_left_out():

@@ -5,12 +5,12 @@ import pytest
 from onnx import TensorProto, helper
 
 import nnkiln
-from graphs import Graph, assert_close, save_with_external_data
+from graphs import BUILT_ENGINES, Graph, assert_close, save_with_external_data
 
 f32 = np.float32
 
 
-@pytest.fixture(params=["vm", pytest.param("c", marks=pytest.mark.toolchain)])
+@pytest.fixture(params=["vm", *BUILT_ENGINES])
 def engine(request):
     return request.param
 

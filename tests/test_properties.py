@@ -67,3 +67,11 @@ def test_planned_for_a_microcontroller(random, dynamic):
 def test_generated_c(random, dynamic):
     graph = grow(random, "everything", dynamic)
     check(graph, graph.session(engine="c"))
+
+
+@pytest.mark.toolchain
+@examples(EXAMPLES // 5)
+@given(random=st.randoms(use_true_random=True), dynamic=st.booleans())
+def test_opencl(random, dynamic):
+    graph = grow(random, "everything", dynamic)
+    check(graph, graph.session(engine="opencl"))

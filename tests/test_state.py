@@ -9,10 +9,10 @@ import pytest
 
 import nnkiln
 import tools
-from graphs import Graph, assert_close, run_ort
+from graphs import BUILT_ENGINES, Graph, assert_close, run_ort
 from suite import MODELS
 
-ENGINES = ["vm", pytest.param("c", marks=pytest.mark.toolchain)]
+ENGINES = ["vm", *BUILT_ENGINES]
 
 
 def read_wav(path):

@@ -66,7 +66,7 @@ def execute(*command, **options):
 def cli(*arguments, status=0, **options):
     command = [str(word) for word in (BUILD / "nnkiln", *arguments)]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
-    assert result.returncode == status, result.stderr
+    assert result.returncode in ((0, 1) if status is None else (status,)), result.stderr
     assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr
     return result
 

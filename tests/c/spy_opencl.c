@@ -1,6 +1,7 @@
 /* Stands between nnkiln and the real OpenCL library. It appends the name of each call to the file
- * $SPY_LOG, and fails the call that $SPY_FAIL counts from one, with the code $SPY_CODE. With
- * $SPY_SOURCE, it saves a program's source there, and $SPY_SUFFIX is added to that source. */
+ * $SPY_LOG, and fails the call that $SPY_FAIL counts from one, with the code $SPY_CODE. It saves
+ * a program's source in $SPY_SOURCE, and adds $SPY_SUFFIX to it, or with $SPY_REFUSE builds
+ * nothing. */
 #include "backends/opencl/host/api.h"
 
 static long number_in(const char *name) {
@@ -66,10 +67,9 @@ static NkClProgram take_source(NkClContext context, uint32_t count, const char *
         if ((longer[i] = parts[i]) && file) fputs(parts[i], file);
     if (file) fclose(file);
     longer[count] = getenv("SPY_SUFFIX") ? getenv("SPY_SUFFIX") : "\n";
+    *code = getenv("SPY_REFUSE") ? NK_CL_OUT_OF_RESOURCES : failure("CreateProgramWithSource");
     NkClProgram program =
-        (*code = failure("CreateProgramWithSource"))
-            ? NULL
-            : real()->CreateProgramWithSource(context, count + 1, longer, lengths, code);
+        *code ? NULL : real()->CreateProgramWithSource(context, count + 1, longer, lengths, code);
     return free((void *)longer), program;
 }
 

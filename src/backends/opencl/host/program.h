@@ -132,7 +132,8 @@ static inline bool nk_cl_prepare_program(NkClModel *m, NkClError *error) {
     }
     if (!m->plan->variant_count || (m->program = nk_cl_cached_program(m))) return true;
     m->program = nk_cl_build(m, m->tiles, NULL, error);
-    return m->is_unsaved = m->was_built = m->program != NULL;
+    m->is_unsaved = m->was_built = m->program != NULL;
+    return m->was_built;
 }
 
 /* Some drivers finish a kernel only when it first runs, so a binary is best taken after that. */
