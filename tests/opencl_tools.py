@@ -13,11 +13,12 @@ SPY = tools.BUILD / "tests/c/libspy_opencl.so"
 
 
 def under_oclgrind(lanes=4):
-    """Optimised code may have integers of odd widths, which Oclgrind computes wrongly."""
+    """Optimised code may have integers of odd widths, which Oclgrind computes wrongly, and
+    inlining alone leaves hints that it does not know."""
     return {
         "NNKILN_OPENCL_LIBRARY": str(tools.need_file(OCLGRIND)),
         "NNKILN_OPENCL_LANES": str(lanes),
-        "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable",
+        "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable -Dalways_inline=unused",
         "OCLGRIND_CHECK_API": "1",
         "OCLGRIND_DATA_RACES": "1",
         "OCLGRIND_UNIFORM_WRITES": "1",

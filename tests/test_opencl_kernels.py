@@ -26,12 +26,12 @@ def transforms():
     """Both of Winograd's sizes, with partial tiles and vectors, and in more than one chunk."""
     g = Graph()
     for inputs, outputs, size in [
-        (48, 40, (9, 14)),
-        (35, 50, (13, 7)),
-        (150, 140, (5, 6)),
-        (130, 161, (6, 8)),
-        (32, 32, (15, 13)),
-        (24, 40, (131, 127)),
+        (64, 48, (9, 14)),
+        (67, 50, (15, 14)),
+        (150, 140, (8, 5)),
+        (130, 161, (6, 7)),
+        (32, 48, (16, 15)),
+        (35, 40, (131, 127)),
     ]:
         sweeps.add_conv(g, inputs, outputs, (3, 3), size, pads=[1, 1, 1, 2])
     return g
@@ -45,7 +45,8 @@ def teams():
     )
     sweeps.add_conv(g, 37, 6, (3, 3), (3, 3))
     sweeps.add_conv(g, 3, 5, (7, 7), (7, 8))
-    g.output(g.MaxPool(g.input(1, 5, 40, 3), kernel_shape=[37, 2]))
+    for pool in g.MaxPool, g.AveragePool:
+        g.output(pool(g.input(1, 5, 9, 40), kernel_shape=[7, 37], pads=[1, 2, 0, 3]))
     for x in g.input(2, 1030), g.Transpose(g.input(300, 6)):
         g.output(g.ReduceMean(x, [1]), g.ArgMax(x, axis=1), g.Softmax(x), g.LogSoftmax(x))
         g.output(g.LayerNormalization(x, np.float32([1.5])))
@@ -61,6 +62,7 @@ CASES = [
     "blocks",
     *(f"bytes-{name}" for name in [*quantized_sweeps.FAMILIES, "network"]),
 ]
+HEAVY = {"toom_cook", "bytes-deep_3x3", "bytes-network"}
 
 
 @functools.cache
@@ -104,7 +106,9 @@ def test_tiles_of_other_devices(name, count, lanes, monkeypatch):
 
 @pytest.mark.parametrize("lanes", [pytest.param(4, id="gpu"), 16])
 @pytest.mark.parametrize("count", [4, pytest.param(1000, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in HEAVY)) for name in CASES]
+)
 def test_oclgrind_finds_nothing(name, count, lanes, tmp_path):
     g, expected = case(name)
     largest = max(3000 if count < 1000 else 20000, min(y.size for y in expected))
@@ -155,12 +159,16 @@ def test_half_weights(family, count, precision):
 
 
 def test_half_weights_stay_half_on_the_device(tmp_path):
-    g = case("transforms")[0]
+    g, expected = test_precision.with_halves(transforms())
     whole, half = (
         opencl_tools.split_of(g, tmp_path, "--precision", p)["weight_bytes"] for p in ("f32", "f16")
     )
     assert half < 0.51 * whole
-    assert_close(g.run(engine="opencl", precision="f16"), case("transforms")[1], tolerance=6e-3)
+    assert_close(
+        g.run(engine="opencl", precision="f16"),
+        expected,
+        tolerance=test_precision.tolerance("winograd"),
+    )
 
 
 @pytest.fixture(params=[pytest.param(4, id="gpu"), 16])
@@ -223,7 +231,8 @@ def test_quantizing_divides_exactly(any_lanes):
 
 @pytest.mark.parametrize("lanes", [4, 16])
 def test_the_source_is_opencl_1_2_without_warnings(lanes, tmp_path):
-    """The spy fails the build once it has the source. Specialising leaves parameters unused."""
+    """The spy fails the build once it has the source. Specialising leaves code unused, and makes
+    conditions constant."""
     flags = [
         "-x",
         "cl",
@@ -237,6 +246,8 @@ def test_the_source_is_opencl_1_2_without_warnings(lanes, tmp_path):
         "-Wextra",
         "-Werror",
         "-Wno-unused-parameter",
+        "-Wno-unused-function",
+        "-Wno-constant-logical-operand",
     ]
     for name in CASES:
         spy = opencl_tools.under_spy(source=tmp_path / "all.cl", refuse=1) | {

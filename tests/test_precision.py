@@ -34,15 +34,18 @@ def rounded(x):
     return x.astype(np.float16).astype(ml_dtypes.bfloat16).astype(np.float32)
 
 
-@functools.cache
-def case(family):
+def with_halves(g):
     """With such weights and inputs, only a transform's weights lose anything."""
-    g = sweeps.build(family)
     g.feed = {name: rounded(x) for name, x in g.feed.items()}
     g.initializers = [
         numpy_helper.from_array(rounded(numpy_helper.to_array(t)), t.name) for t in g.initializers
     ]
     return g, g.by_ort()
+
+
+@functools.cache
+def case(family):
+    return with_halves(sweeps.build(family))
 
 
 def tolerance(family):

@@ -121,4 +121,18 @@ NK_INLINE vf vf_softplus(vf x) {
     return vf_add(vf_at_least(x, vf_set(0)), vf_log1p(vf_exp(vf_neg(vf_abs(x)))));
 }
 
+/* sin(x + phase pi). Pi is in parts short enough to multiply exactly, up to the limit. */
+enum { NK_NEAR_WAVES = 4096 };
+NK_INLINE vf vf_near_wave(vf x, float phase) {
+    NK_TABLE float fit[] = {2.605393595e-06f, -1.980943728e-04f, 8.333064130e-03f,
+                            -1.666665947e-01f};
+    vf turns = vf_round(vf_fma(x, vf_set(0.318309886f), vf_set(phase))),
+       n = vf_sub(turns, vf_set(phase));
+    vf r = vf_fma(n, vf_set(-0x1.fb4p-11f), vf_fma(n, vf_set(-0x1.92p1f), x));
+    r = vf_fma(n, vf_set(-0x1.68c234p-38f), vf_fma(n, vf_set(-0x1.444p-23f), r));
+    vf halved = vf_mul(turns, vf_set(0.5f)), square = vf_mul(r, r);
+    r = vf_select(vf_equal(halved, vf_floor(halved)), r, vf_neg(r));
+    return vf_fma(vf_mul(r, square), vf_polynomial(square, fit, 4), r);
+}
+
 #endif

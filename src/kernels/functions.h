@@ -16,18 +16,9 @@ NK_SHARED vf vf_by_lane(double (*function)(double, double), vf a, vf b) {
 static inline double nk_sine(double a, double b) { return (void)b, sin(a); }
 static inline double nk_cosine(double a, double b) { return (void)b, cos(a); }
 
-/* sin(x + phase pi). Pi is in parts short enough to multiply exactly, up to the limit. */
 NK_INLINE vf vf_wave(vf x, float phase, double (*exact)(double, double)) {
-    static const float fit[] = {2.605393595e-06f, -1.980943728e-04f, 8.333064130e-03f,
-                                -1.666665947e-01f};
-    vf turns = vf_round(vf_fma(x, vf_set(0.318309886f), vf_set(phase))),
-       n = vf_sub(turns, vf_set(phase));
-    vf r = vf_fma(n, vf_set(-0x1.fb4p-11f), vf_fma(n, vf_set(-0x1.92p1f), x));
-    r = vf_fma(n, vf_set(-0x1.68c234p-38f), vf_fma(n, vf_set(-0x1.444p-23f), r));
-    vf half = vf_mul(turns, vf_set(0.5f)), square = vf_mul(r, r);
-    r = vf_select(vf_equal(half, vf_floor(half)), r, vf_neg(r));
-    vf near = vf_fma(vf_mul(r, square), vf_polynomial(square, fit, 4), r);
-    vmask far = vf_less(vf_set(4096), vf_abs(x));
+    vf near = vf_near_wave(x, phase);
+    vmask far = vf_less(vf_set(NK_NEAR_WAVES), vf_abs(x));
     return vf_any(far) ? vf_select(far, vf_by_lane(exact, x, x), near) : near;
 }
 

@@ -37,7 +37,7 @@ void nk_cl_plan_pool(NkClPlanner *p, int layer) {
     NkClDraft *d = nk_cl_draft_rows(p, layer, NK_CL_BY_LINES);
     const NkByteLayer *attributes = &d->instruction->attributes.bytes;
     const bool of_bytes = d->instruction->op == NK_OP_byte_pool;
-    d->variant.depth = attributes->window.size[0];
+    d->variant.depth = attributes->window.size[1];
     nk_cl_pass_output(d), nk_cl_pass_window(d);
     nk_cl_define_number(d, "POOLING", attributes->window.pooling),
         nk_cl_define_number(d, "BYTES", of_bytes);

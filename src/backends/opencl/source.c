@@ -58,16 +58,15 @@ const char *nk_cl_integer_function(int function) {
     return texts[function];
 }
 
-/* OpenCL's own mathematics takes vectors, so a function's first form serves, whatever its kind. */
 static void print_functions(const NkClPlanner *p, NkText *text) {
-#define NK_ONLY(name, arity, form) [NK_FN_##name] = #form,
-#define NK_FIRST(name, arity, form, ...) [NK_FN_##name] = #form,
+#define NK_VECTOR(name, arity, vector, ...)                                                        \
+    [NK_FN_##name] = "NK_INLINE vf vf_" #name "(vf a, vf b, vf c) { return " #vector "; }\n",
+#define NK_LIBM(name, arity, real) [NK_FN_##name] = "DEFINE_BY_LANE(vf_" #name ", " #real ")\n",
+#define NK_LIBM_TOO(name, arity, real, integer) NK_LIBM(name, arity, real)
     static const char *const texts[NK_FUNCTION_COUNT] = {
-        NK_FUNCTIONS(NK_FIRST, NK_FIRST, NK_ONLY, NK_FIRST, NK_NONE)};
+        NK_FUNCTIONS(NK_VECTOR, NK_VECTOR, NK_LIBM, NK_LIBM_TOO, NK_NONE)};
     for (int i = 0; i < NK_FUNCTION_COUNT; i++)
-        if (p->functions[i] && texts[i])
-            nk_print(text, "NK_INLINE vf vf_%s(vf a, vf b, vf c) { return %s; }\n",
-                     nk_functions[i].name, texts[i]);
+        if (p->functions[i] && texts[i]) nk_print(text, "%s", texts[i]);
 }
 
 const char *nk_cl_prelude(NkClPlanner *p) {

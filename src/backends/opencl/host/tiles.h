@@ -135,8 +135,7 @@ static inline const NkClTile *nk_cl_trials(NkClMachine m, int *count) {
                                    {14, 1, 0, 0, 0},
                                    {0, 0, 1, 0, 0},
                                    {0, 0, 4, 0, 0},
-                                   {0, 0, NK_CL_WHOLE_BAND, 0, 0},
-                                   {0, 0, 0, 4, 1}};
+                                   {0, 0, NK_CL_WHOLE_BAND, 0, 0}};
     static const NkClTile gpu[] = {
         {1, 1, 0, 0, 0},   {2, 1, 0, 0, 0},   {4, 1, 0, 0, 0},
         {6, 1, 0, 0, 0},   {8, 1, 0, 0, 0},   {2, 2, 0, 0, 0},

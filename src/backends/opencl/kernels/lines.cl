@@ -42,7 +42,7 @@ NK_INLINE vf NAME(term)(OPERANDS, Work work, int i, const int kind, const int te
     if (term == IS_CENTRE) x = vf_truth(distance == 0);
     if (term == PLACE_OF_CENTRE) {
         const vi places = ALONG ? i * LANES + CONVERT(int, vf_lane_numbers()) : (vi)(i);
-        x = (x == centre) | (x != x) ? as_vf(places + LEAST_PLACE) : fold_nothing(kind);
+        x = x == centre || x != x ? as_vf(places + LEAST_PLACE) : fold_nothing(kind);
     }
 #if STORES_EXPONENTIALS
     if (term == STORED_EXPONENTIAL) {
@@ -51,7 +51,7 @@ NK_INLINE vf NAME(term)(OPERANDS, Work work, int i, const int kind, const int te
                     LINE_LANES(work, i), x);
     }
 #endif
-    return ALONG && LENGTH % LANES
+    return ALONG && LENGTH % LANES != 0
                ? vf_select(vf_lanes_below(LINE_LANES(work, i)), x, fold_nothing(kind))
                : x;
 }

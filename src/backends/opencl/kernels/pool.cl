@@ -1,4 +1,5 @@
-/* Max and average pooling of floats or of levels. Members of a team take turns at the rows. */
+/* Max and average pooling of floats or of levels. Members of a team take turns along each row, in
+ * the inner loop: PoCL gives wrong sums if they split the outer one.  */
 #include "backends/opencl/kernels/finish.cl"
 #include "backends/opencl/kernels/levels.cl"
 #include "backends/opencl/kernels/window.cl"
@@ -21,8 +22,8 @@ NK_INLINE vf NAME(fold_window)(OPERANDS, Work work, int2 *counts) {
     const int2 down = TAPS_WITHIN(DOWN, top, IN_DOWN),
                across = TAPS_WITHIN(ACROSS, left, IN_ACROSS);
     vf total = BYTES ? 0 : fold_nothing(kind);
-    for (int i = down.x + work.member; i < down.y; i += TEAM) {
-        for (int j = across.x; j < across.y; j++) {
+    for (int i = down.x; i < down.y; i++) {
+        for (int j = across.x + work.member; j < across.y; j += TEAM) {
             global const IN_TYPE *from =
                 in + PIXEL_OFFSET(p.image, top + i * DILATION_DOWN, left + j * DILATION_ACROSS) +
                 work.column * IN_STEP;

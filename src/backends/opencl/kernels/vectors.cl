@@ -56,7 +56,7 @@ typedef WIDE(uint) vu;
 #endif
 
 /* Where Clang can make a CPU's own instruction, PoCL's library takes many. */
-#if defined(__clang__) && __clang_major__ >= 14 && !ON_GPU
+#if defined(__clang__) && __clang_major__ >= 14 && (defined(__x86_64__) || defined(__aarch64__))
 #define vf_round __builtin_elementwise_roundeven
 #define vf_floor __builtin_elementwise_floor
 #define DEFINE_VECTOR(type)                                                                        \
@@ -80,9 +80,6 @@ typedef WIDE(uint) vu;
 #define vf_equal(a, b) ((a) == (b))
 #define vf_less(a, b) ((a) < (b))
 #define vf_sqrt sqrt
-#define vf_wave(x, phase, exact) exact(x)
-#define nk_sine sin
-#define nk_cosine cos
 
 /* The built-in fma is slow on a device that has to emulate it. */
 NK_INLINE vf vf_fma(vf a, vf b, vf c) {

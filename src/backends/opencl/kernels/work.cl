@@ -13,6 +13,27 @@
 
 #define NAME(name) JOIN(name##_, VARIANT)
 
+/* Defines `name` as a formula of `a` and `b`, taken lane by lane. PoCL's vector forms of some
+ * functions go wrong in one lane when another is huge. */
+#define DEFINE_BY_LANE(name, formula)                                                              \
+    NK_INLINE vf name(vf first, vf second, vf third) {                                             \
+        float results[LANES], seconds[LANES];                                                      \
+        WIDE(vstore)(first, 0, results), WIDE(vstore)(second, 0, seconds);                         \
+        UNROLL_ON_GPU                                                                              \
+        for (int i = 0; i < LANES; i++) {                                                          \
+            const float a = results[i], b = seconds[i];                                            \
+            results[i] = ((void)b, formula);                                                       \
+        }                                                                                          \
+        return vf_load(results);                                                                   \
+    }
+
+DEFINE_BY_LANE(nk_sine, sin(a))
+DEFINE_BY_LANE(nk_cosine, cos(a))
+#define IS_FAR(x) (vf_abs(x) > (float)NK_NEAR_WAVES)
+#define vf_wave(x, phase, exact)                                                                   \
+    (any(IS_FAR(x)) ? vf_select(IS_FAR(x), exact(x, x, x), vf_near_wave(x, phase))                 \
+                    : vf_near_wave(x, phase))
+
 typedef struct Work {
     int outer, row, column, member;
     local vf *shared; /* a vector for each member */
