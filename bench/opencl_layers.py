@@ -26,6 +26,9 @@ from accuracy import Array, relative_error
 from suite import EXPORTED_MODELS, Entry, chosen
 
 ROW_MAJOR, AS_IS, CORRELATION, SINGLE = 101, 111, 151, 32
+CRASHING_PATCH_BYTES = (
+    100e6  # on PoCL, CLBlast's Xgemm kernel faults on an im2col matrix this large
+)
 Run = Callable[[], object]
 
 
@@ -48,6 +51,10 @@ class Layer(NamedTuple):
     @property
     def is_product(self) -> bool:
         return self.kernel == self.stride == 1
+
+    @property
+    def patch_bytes(self) -> int:
+        return 4 * self.result[0] * self.result[1] * self.inputs * self.kernel**2
 
     @property
     def flops(self) -> float:
@@ -122,7 +129,7 @@ class Bench:
             ]
             names = (ctypes.c_char_p * len(pairs))(*(name.encode() for name, _ in pairs))
             values = (ctypes.c_size_t * len(pairs))(*(int(value) for _, value in pairs))
-            kernel = result["best_kernel"].removesuffix("TN").encode()
+            kernel = result["best_kernel"].removesuffix("TN").removesuffix("Normal").encode()
             status = library.CLBlastOverrideParameters(
                 ctypes.c_void_p(self.device.int_ptr),
                 kernel,
@@ -312,6 +319,7 @@ def main() -> None:
     layers = sorted(
         {layer for entry in chosen(arguments.models, EXPORTED_MODELS) for layer in layers_of(entry)}
     )
+    layers = [layer for layer in layers if layer.patch_bytes < CRASHING_PATCH_BYTES]
     results = {}
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), arguments.clblast_tuning)

@@ -8,6 +8,8 @@ import argparse
 import os
 import time
 from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from multiprocessing import get_context
 from statistics import median
 
 import numpy as np
@@ -60,7 +62,7 @@ def milliseconds(run: Run) -> float:
     return 1e3 * median(times)
 
 
-def measure(entry: Entry, rounds: int) -> tuple[float, float | str]:
+def measure(entry: Entry, rounds: int, with_peer: bool) -> tuple[float, float | str]:
     feed = make_feed(entry)
     shapes = {name: value.shape for name, value in feed.items()}
     session, reference = (
@@ -68,7 +70,8 @@ def measure(entry: Entry, rounds: int) -> tuple[float, float | str]:
         Reference(entry.path, feed),
     )
     assert reference.wrong_outputs(session.run(None, feed)) == [], entry.name
-    peer = by_opencv(entry, feed, [port.name for port in session.get_outputs()], reference.outputs)
+    names = [port.name for port in session.get_outputs()]
+    peer = by_opencv(entry, feed, names, reference.outputs) if with_peer else "crashes"
     runs = [lambda: session.run(None, feed)] + ([] if isinstance(peer, str) else [peer])
     times = [
         median(column)
@@ -77,6 +80,17 @@ def measure(entry: Entry, rounds: int) -> tuple[float, float | str]:
         )
     ]
     return times[0], peer if isinstance(peer, str) else times[1]
+
+
+def measure_apart(entry: Entry, rounds: int, with_peer: bool = True) -> tuple[float, float | str]:
+    """OpenCV crashes on some models."""
+    try:
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            return pool.submit(measure, entry, rounds, with_peer).result()
+    except BrokenExecutor:
+        if not with_peer:
+            raise
+        return measure_apart(entry, rounds, with_peer=False)
 
 
 def main() -> None:
@@ -91,7 +105,7 @@ def main() -> None:
     for entry in chosen(
         arguments.models, [entry for entry in SUITE if entry.name not in RECURRENT]
     ):
-        ours, theirs = measure(entry, arguments.rounds)
+        ours, theirs = measure_apart(entry, arguments.rounds)
         if not isinstance(theirs, str):
             leads.append(theirs / ours)
         rows.append(

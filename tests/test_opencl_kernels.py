@@ -26,14 +26,16 @@ def transforms():
     """Both of Winograd's sizes, with partial tiles and vectors, and in more than one chunk."""
     g = Graph()
     for inputs, outputs, size in [
-        (64, 48, (9, 14)),
-        (67, 50, (15, 14)),
+        (64, 96, (11, 13)),
+        (67, 61, (16, 14)),
         (150, 140, (8, 5)),
-        (130, 161, (6, 7)),
+        (130, 157, (8, 7)),
         (32, 48, (16, 15)),
         (35, 40, (131, 127)),
     ]:
-        sweeps.add_conv(g, inputs, outputs, (3, 3), size, pads=[1, 1, 1, 2])
+        weights = g.normal(outputs, inputs, 3, 3, scale=(9 * inputs) ** -0.5)
+        x = sweeps.image(g, inputs, *size, batch=1 + outputs % 2)
+        sweeps.finish(g, g.Conv(x, weights, g.normal(outputs), pads=[1, 1, 1, 2]))
     return g
 
 

@@ -141,7 +141,8 @@ def recurrent(op_type, **attributes):
     ],
 )
 def test_recurrent_attributes_count(op_type, attributes, engine):
-    g = recurrent(op_type, **attributes).check(engine=engine, target="generic")
+    target = None if engine == "opencl" else "generic"
+    g = recurrent(op_type, **attributes).check(engine=engine, target=target)
     assert np.abs(g.by_ort()[0] - recurrent(op_type).by_ort()[0]).max() > 0.05
 
 

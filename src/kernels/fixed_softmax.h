@@ -10,10 +10,10 @@ NK_INLINE int64_t nk_shift_up(int64_t x, int count) {
 
 /* 1 / x, where x has 32 bits and one of them is whole, by three steps of Newton's method. */
 NK_INLINE int64_t nk_reciprocal_of(int64_t x) {
-    const int64_t half = x >> 1;
-    int64_t y = nk_shift_up(half * -1010580540, 31) + 1515870810; // 48/17 - 32/17 half
+    const int64_t halved = x >> 1;
+    int64_t y = nk_shift_up(halved * -1010580540, 31) + 1515870810; // 48/17 - 32/17 halved
     for (int step = 0; step < 3; step++)
-        y += 4 * nk_shift_up(y * ((1 << 29) - nk_shift_up(half * y, 31)), 31);
+        y += 4 * nk_shift_up(y * ((1 << 29) - nk_shift_up(halved * y, 31)), 31);
     return 2 * y < INT32_MAX ? 2 * y : INT32_MAX;
 }
 
