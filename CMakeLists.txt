@@ -54,7 +54,8 @@ endif()
 file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
      src/kernels/*.h src/kernels/simd/*.h src/kernels/cores/*.h src/base/element.h src/base/arithmetic.h src/harness/*
      src/base/freestanding.h src/base/hash.* src/kernels/select*.c src/program/* src/device/*
-     src/backends/opencl/kernels/*.cl src/backends/opencl/host/*.h include/nnkiln/runtime.h include/nnkiln/device.h)
+     src/backends/opencl/kernels/*.cl src/backends/opencl/host/*.h src/backends/accel/runtime/*.h
+     src/backends/accel/presets/*.json include/nnkiln/runtime.h include/nnkiln/device.h)
 list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/src/ OUTPUT_VARIABLE embedded_paths)
 add_custom_command(
   OUTPUT embedded_files.c

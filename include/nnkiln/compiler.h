@@ -68,8 +68,10 @@ typedef struct nnkiln_options {
     const char *signature; /* of a TFLite model; NULL takes "serving_default", or else the first */
     const char *target;    /* that the passes and the memory plan suit; NULL is the host's family */
     size_t ram_limit;      /* takes the fastest plan that needs no more; 0 for no limit */
-    int io_in_arena;   /* inputs and outputs live in the arena, and a run may overwrite inputs */
-    int optimize_size; /* favours small code and weights over speed */
+    int io_in_arena;     /* inputs and outputs live in the arena, and a run may overwrite inputs */
+    int optimize_size;   /* favours small code and weights over speed */
+    int for_accelerator; /* keeps layers in the forms that nnkiln/accelerator.h can tile */
+    int unfused;         /* leaves elementwise layers apart from the layers before them */
 } nnkiln_options;
 
 /* Opens an ONNX or TFLite model or a .nnk module, known by its content. `options` may be NULL. */
@@ -100,6 +102,7 @@ typedef struct nnkiln_c_options {
     int threads;        /* the most workers that the code can use */
     nnkiln_weights weights;
     const char *section; /* the linker's section for the weights; NULL is the usual one */
+    const struct nnkiln_accelerator_options *accelerator; /* to tile for, or NULL */
 } nnkiln_c_options;
 
 typedef struct nnkiln_c_summary {

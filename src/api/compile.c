@@ -15,6 +15,7 @@ typedef struct Request {
 void nk_take_goals(nnkiln_module *module, const nnkiln_options *options) {
     if (options->target) module->target = nk_format(&module->context, "%s", options->target);
     module->for_size = options->optimize_size, module->ports_in_arena = options->io_in_arena;
+    module->for_accelerator = options->for_accelerator;
     module->ram_limit =
         options->ram_limit < (uint64_t)NK_MAX_BYTES ? (int64_t)options->ram_limit : NK_MAX_BYTES;
 }

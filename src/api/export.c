@@ -32,9 +32,8 @@ static nnkiln_c_summary summarize(const NkEmitter *e) {
     for (int i = 0; i < x->layer_count; i++)
         peak = nk_size_max(peak, x->facts[i].instruction->needed_bytes +
                                      nk_scratch_bytes(&x->layers[i].plan, e->threads));
-    return (nnkiln_c_summary){
-        (size_t)(nk_header_bytes(e->executable) + nk_arena_bytes(x, x->typical_slots, e->threads)),
-        (size_t)nk_weight_bytes(e), (size_t)peak, x->layer_count};
+    return (nnkiln_c_summary){(size_t)nk_whole_arena_bytes(e), (size_t)nk_weight_bytes(e),
+                              (size_t)peak, x->layer_count};
 }
 
 static void emit(NkContext *context, void *data) {
@@ -43,6 +42,7 @@ static void emit(NkContext *context, void *data) {
     const nnkiln_c_options *options = request->options ? request->options : &defaults;
     if (!*request->path) nk_fail(context, NNKILN_BAD_OPTION, "the output folder has no name");
     const NkTarget *target = nk_module_target(context, request->module, options->target, false);
+    if (options->accelerator) nk_program_for_tiles(context, request->module);
     NkEmitter *e =
         nk_emit_sources(context, nk_program_for(context, request->module, target), target, options);
     const int64_t limit = request->module->ram_limit, ram = nk_ram_bytes(e->executable, e->threads);

@@ -175,15 +175,19 @@ nnkiln_status nnkiln_opencl_model_create(const nnkiln_module *module,
     return status;
 }
 
+static bool is_ours(const nnkiln_model *model) {
+    return model->offload && model->offload->run == run;
+}
+
 nnkiln_opencl_origin nnkiln_opencl_model_origin(const nnkiln_model *model) {
-    const Engine *engine = (const Engine *)model->offload;
+    const Engine *engine = is_ours(model) ? (const Engine *)model->offload : NULL;
     return (nnkiln_opencl_origin){engine && engine->model.was_built,
                                   engine && engine->model.is_tuned};
 }
 
 static nnkiln_status check_engine(const nnkiln_instance *instance, nnkiln_error *error) {
     NkClError cause = {0};
-    if (!instance->offloaded)
+    if (!is_ours(instance->model))
         return nk_report(error, NNKILN_BAD_OPTION, "this needs the opencl engine");
     return check_process(&cause), report(&cause, error);
 }

@@ -40,6 +40,16 @@ enum {
     OPTIMIZE,
     SECTION,
     KERNELS,
+    ACCELERATOR,
+    SET,
+    TILING,
+    NO_FUSION,
+    EXECUTE,
+    TIMELINE,
+    SWEEP,
+    CSV,
+    PLOT,
+    PARETO,
     DATA,
     SAMPLES,
     SCALE,
@@ -68,11 +78,12 @@ typedef struct Option {
     const char *help;
 } Option;
 
-static const char compiling[] = "compile run bench inspect verify runtime",
-                  reading[] = "run bench verify quantize";
+static const char compiling[] = "compile run bench inspect verify runtime simulate",
+                  tiling[] = "compile simulate", reading[] = "run bench verify quantize simulate";
 
 static const Option options[] = {
-    {"output", "PATH", OUTPUT, "compile run quantize runtime", "the folder or file to write (-o)"},
+    {"output", "PATH", OUTPUT, "compile run quantize runtime simulate",
+     "the folder or file to write (-o)"},
     {"name", "NAME", NAME, "compile",
      "the prefix of the C files and symbols (default: the model's file name)"},
     {"engine", "vm|c|opencl", ENGINE, "run bench verify inspect",
@@ -92,7 +103,7 @@ static const Option options[] = {
      "fix, bound or free a dimension; an unnamed one is INPUT.AXIS"},
     {"pin", "INPUT=VALUES|FILE", PIN, NULL,
      "make an input a constant: a number, a list such as 2,3, or a file"},
-    {"state", "OUTPUT=INPUT", STATE, "compile run bench inspect runtime",
+    {"state", "OUTPUT=INPUT", STATE, "compile run bench inspect runtime simulate",
      "keep an output inside the model, and feed it back on the next call"},
     {"signature", "NAME", SIGNATURE, NULL, "which of a TFLite model's signatures to use"},
     {"precision", "f32|bf16|f16", PRECISION, compiling,
@@ -106,6 +117,20 @@ static const Option options[] = {
     {"section", "NAME", SECTION, "compile", "the linker's section for the weights"},
     {"kernels", "NAME,...", KERNELS, "runtime",
      "more kernels, or the sets bytes, integers and all; a wrong name lists them"},
+    {"accelerator", "NAME|FILE", ACCELERATOR, tiling,
+     "a description in JSON, or a preset: edge, server, smv or sram"},
+    {"set", "KEY=VALUE", SET, tiling, "change the description, as in array.rows=64"},
+    {"tiling", "time|traffic|first-fit", TILING, tiling,
+     "what tiles are chosen for (default: the least time)"},
+    {"no-fusion", NULL, NO_FUSION, tiling, "keep elementwise layers apart"},
+    {"execute", NULL, EXECUTE, "simulate",
+     "run the schedule on real data, and compare with the CPU"},
+    {"timeline", "FILE", TIMELINE, "simulate", "write a trace that Perfetto opens"},
+    {"sweep", "KEY=A,B,...", SWEEP, "simulate", "try each value, with each of every other --sweep"},
+    {"csv", "FILE", CSV, "simulate", "write the sweep's results"},
+    {"plot", "FILE.svg", PLOT, "simulate", "draw the sweep's Pareto front"},
+    {"pareto", "X,Y", PARETO, "simulate",
+     "the front's two columns (default: total_cycles,energy_pj)"},
     {"data", "PATH", DATA, "quantize", "a folder of images, .npy or .npz files, or one such file"},
     {"samples", "N", SAMPLES, "quantize", "use at most this many, evenly spread (default: all)"},
     {"scale", "X|R,G,B", SCALE, reading,
@@ -132,7 +157,7 @@ static const Option options[] = {
      "keep layers in float until the top class matches float's this often"},
     {"accuracy", "SHARE", ACCURACY, "quantize", "the same, until it matches the labels this often"},
     {"labels", "FILE", LABELS, "quantize", "the samples' classes (default: from subfolders)"},
-    {"tolerance", "SHARE", TOLERANCE, "verify",
+    {"tolerance", "SHARE", TOLERANCE, "verify simulate",
      "the error allowed, as a share of the largest value (default: 1e-4 in f32)"},
     {"weights", "c|incbin|file", WEIGHTS, "compile",
      "how C gets its weights (default: c up to 8 MB, then incbin)"},
@@ -344,6 +369,27 @@ static void apply_to_quantizer(Arguments *arguments, const Option *option) {
     }
 }
 
+static void apply_to_simulator(Arguments *arguments, const Option *option) {
+    SimulationOptions *o = &arguments->simulation;
+    switch (option->code) {
+    case ACCELERATOR: arguments->accelerator.name = optarg; break;
+    case SET:
+        NK_PUSH(arguments->context, o->changes, optarg);
+        arguments->accelerator.changes = o->changes.items,
+        arguments->accelerator.change_count = o->changes.count;
+        break;
+    case TILING: arguments->accelerator.tiling = (nnkiln_tiling)choice(arguments, option); break;
+    case NO_FUSION: o->unfused = true; break;
+    case EXECUTE: o->executes = true; break;
+    case TIMELINE: o->timeline = optarg; break;
+    case SWEEP: NK_PUSH(arguments->context, o->sweeps, optarg); break;
+    case CSV: o->csv = optarg; break;
+    case PLOT: o->plot = optarg; break;
+    case PARETO: o->pareto = optarg; break;
+    default: apply_to_quantizer(arguments, option); break;
+    }
+}
+
 static void apply(Arguments *arguments, const Option *option) {
     enum { MAX_RUNS = 10000000 };
     if (!applies(option, arguments->command))
@@ -385,7 +431,7 @@ static void apply(Arguments *arguments, const Option *option) {
     case KERNELS: arguments->kernels = optarg; break;
     case QUANT: arguments->scheme = optarg; break;
     case HELP: arguments->help = true; break;
-    default: apply_to_quantizer(arguments, option); break;
+    default: apply_to_simulator(arguments, option); break;
     }
 }
 
@@ -409,8 +455,12 @@ void parse_arguments(Arguments *arguments, int count, char **values) {
     if (arguments->engine == NK_ENGINE_VM && arguments->target &&
         !strcmp(arguments->target, "opencl"))
         arguments->engine = NK_ENGINE_OPENCL;
+    if (!arguments->accelerator.name &&
+        (arguments->accelerator.change_count || arguments->accelerator.tiling))
+        fail_usage(arguments, "--set and --tiling need --accelerator");
     static const double tolerances[] = {
-        1e-4, 1e-4, [NNKILN_PRECISION_BF16] = 0.1, [NNKILN_PRECISION_F16] = 0.02};
+        1e-4, 1e-4, [NNKILN_PRECISION_BF16] = 0.1, [NNKILN_PRECISION_F16] = F16_TOLERANCE};
+    arguments->has_tolerance = arguments->tolerance >= 0;
     // The least difference can round a value to the next level, and later layers pass that on.
     if (arguments->tolerance < 0)
         arguments->tolerance = arguments->scheme ? 0.1 : tolerances[arguments->precision];

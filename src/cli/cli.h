@@ -4,10 +4,19 @@
 
 #include "api/engines.h"
 #include "cli/data.h"
+#include "nnkiln/accelerator.h"
 #include "program/code.h"
 
 #include <cjson/cJSON.h>
 #include <stdio.h>
+
+#define F16_TOLERANCE 0.02
+
+typedef struct SimulationOptions {
+    bool executes, unfused;
+    const char *timeline, *csv, *plot, *pareto;
+    NK_LIST(const char *) changes, sweeps;
+} SimulationOptions;
 
 typedef struct Arguments {
     NkContext *context;
@@ -26,11 +35,13 @@ typedef struct Arguments {
     size_t ram_limit;
     nnkiln_quantize_options quantize;
     DataOptions data;
+    nnkiln_accelerator_options accelerator;
+    SimulationOptions simulation;
     int threads, runs;
     nnkiln_weights weights;
     nnkiln_precision precision;
     bool tune, json, profile, graph, bytecode, unoptimized, io_in_arena, optimize_size, help;
-    bool bad_usage;
+    bool has_tolerance, bad_usage;
 } Arguments;
 
 /* arguments.c */
@@ -121,6 +132,11 @@ nnkiln_tensor convert_tensor(NkContext *context, nnkiln_tensor tensor, nnkiln_el
 double element_at(const nnkiln_tensor *tensor, int64_t index);
 int64_t element_count(const nnkiln_tensor *tensor);
 
+/* verify.c: the largest difference, as a share of the reference's largest finite value. */
+double distance(const nnkiln_tensor *actual, const nnkiln_tensor *expected);
+/* run.c: returns the paths. */
+const char **save_outputs(NkContext *context, const Session *session, const char *folder);
+
 /* report.c */
 cJSON *new_report(NkContext *context);
 void add_text(NkContext *context, cJSON *object, const char *key, const char *text);
@@ -138,6 +154,7 @@ void command_bench(Arguments *arguments);
 void command_verify(Arguments *arguments);
 void command_inspect(Arguments *arguments);
 void command_quantize(Arguments *arguments);
+void command_simulate(Arguments *arguments);
 void command_runtime(Arguments *arguments);
 void command_devices(Arguments *arguments);
 

@@ -29,8 +29,9 @@ nnkiln_options module_options_of(const Arguments *arguments) {
 static void compile_module(Arguments *arguments) {
     NkContext *context = arguments->context;
     if (arguments->files.count > 1) fail_usage(arguments, "a module holds one model");
-    if (arguments->name || arguments->weights || arguments->section)
-        fail_usage(arguments, "--name, --weights and --section are for C, not for a module");
+    if (arguments->name || arguments->weights || arguments->section || arguments->accelerator.name)
+        fail_usage(arguments,
+                   "--name, --weights, --section and --accelerator are for C, not for a module");
     nnkiln_options options = module_options_of(arguments);
     Session *session = open_model(context, arguments->files.items[0], &options);
     fputs(nnkiln_module_notes(session->module), stderr);
@@ -47,8 +48,12 @@ static void compile_to_c(Arguments *arguments, const Session *session, const cha
                          cJSON *entry) {
     NkContext *context = arguments->context;
     nnkiln_c_summary summary;
-    nnkiln_c_options options = {name, arguments->target, arguments->threads, arguments->weights,
-                                arguments->section};
+    nnkiln_c_options options = {name,
+                                arguments->target,
+                                arguments->threads,
+                                arguments->weights,
+                                arguments->section,
+                                arguments->accelerator.name ? &arguments->accelerator : NULL};
     nk_check(context,
              nnkiln_emit_c(session->module, arguments->output, &options, &summary, context->error));
     fputs(nnkiln_module_notes(session->module), stderr);

@@ -24,7 +24,7 @@ static const char *file_for(NkContext *context, NkTable *taken, const char *name
     }
 }
 
-static const char **save_outputs(NkContext *context, const Session *session, const char *folder) {
+const char **save_outputs(NkContext *context, const Session *session, const char *folder) {
     const char **paths = NK_NEW(context, const char *, session->output_count);
     NkOutput **outputs = NK_NEW(context, NkOutput *, session->output_count);
     NkTable taken = {0};

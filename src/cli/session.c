@@ -29,7 +29,10 @@ nnkiln_options options_of(const Arguments *arguments) {
                             .target = arguments->target,
                             .ram_limit = arguments->ram_limit,
                             .io_in_arena = arguments->io_in_arena,
-                            .optimize_size = arguments->optimize_size};
+                            .optimize_size = arguments->optimize_size,
+                            .fix_batch = arguments->accelerator.name != NULL,
+                            .for_accelerator = arguments->accelerator.name != NULL,
+                            .unfused = arguments->simulation.unfused};
 }
 
 Session *new_session(NkContext *context) {

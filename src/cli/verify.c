@@ -35,8 +35,7 @@ static const Session *run_model(const Comparison *c, bool as_reference, const ch
     return session;
 }
 
-/* The largest difference, as a share of the reference's largest finite value. */
-static double distance(const nnkiln_tensor *actual, const nnkiln_tensor *expected) {
+double distance(const nnkiln_tensor *actual, const nnkiln_tensor *expected) {
     if (memcmp(actual->shape, expected->shape, (size_t)expected->rank * sizeof *expected->shape) !=
         0)
         return INFINITY;

@@ -155,6 +155,8 @@ void nk_tidy(NkGraph *g);
 typedef NkNode *(*NkRewrite)(NkGraph *g, NkNode *node, void *state);
 void nk_rewrite(NkGraph *g, NkRewrite rewrite, void *state);
 
+static inline bool nk_is_tiled(const NkGraph *g) { return g->target && g->target->for_accelerator; }
+
 /* check.c, print.c */
 void nk_check_graph(const NkGraph *g, const char *after);
 void nk_print_graph(NkText *text, const NkGraph *g);

@@ -15,17 +15,6 @@ NK_SHARED void nk_pool_pixel(const NkCall *call, int32_t *totals, const uint8_t 
             totals[c] = (int32_t)((uint32_t)totals[c] + (x[c] ^ flip));
 }
 
-NK_INLINE int32_t nk_mean_of(int32_t sum, int32_t taps, const NkScaling *scaling,
-                             NkSoftFloat share) {
-    if (NK_MICRO_BUILDS(AS_FLOAT) && scaling->method == NK_SCALE_FLOAT)
-        return nk_scale_as_float(sum, share);
-    if (scaling->method == NK_SCALE_FIXED)
-        return nk_scale_fixed(sum, scaling->mantissa, scaling->shift);
-    const uint32_t size =
-        ((sum < 0 ? 0u - (uint32_t)sum : (uint32_t)sum) + (uint32_t)taps / 2) / (uint32_t)taps;
-    return (int32_t)(sum < 0 ? 0u - size : size);
-}
-
 /* The totals are of `seen` taps, and a mean divides by `taps`. */
 NK_SHARED void nk_finish_pool(const NkCall *call, uint8_t *out, const int32_t *totals,
                               ptrdiff_t count, ptrdiff_t seen, ptrdiff_t taps) {

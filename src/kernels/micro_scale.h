@@ -89,4 +89,15 @@ NK_INLINE int nk_level_of(int32_t scaled, const NkScaling *to) {
     return (int)nk_min(nk_max(scaled, to->low - to->zero), to->high - to->zero) + to->zero;
 }
 
+NK_INLINE int32_t nk_mean_of(int32_t sum, int32_t taps, const NkScaling *scaling,
+                             NkSoftFloat share) {
+    if (NK_MICRO_BUILDS(AS_FLOAT) && scaling->method == NK_SCALE_FLOAT)
+        return nk_scale_as_float(sum, share);
+    if (scaling->method == NK_SCALE_FIXED)
+        return nk_scale_fixed(sum, scaling->mantissa, scaling->shift);
+    const uint32_t size =
+        ((sum < 0 ? 0u - (uint32_t)sum : (uint32_t)sum) + (uint32_t)taps / 2) / (uint32_t)taps;
+    return (int32_t)(sum < 0 ? 0u - size : size);
+}
+
 #endif

@@ -38,6 +38,7 @@ typedef struct NkTarget {
     bool for_size;          /* less code and smaller weights matter more than speed */
     bool in_place;          /* weights are read where the module has them, as by the device VM */
     NK_HOSTED(bool opencl;) /* the rest then describes the CPU, for layers that stay there */
+    NK_HOSTED(bool for_accelerator;) /* and here its host */
 } NkTarget;
 
 /* Of the arena, the tensors in it and the weights: a cache line, where there is a cache. */

@@ -1,5 +1,5 @@
 /* Turns drafts into the body of the program, once every buffer has its place. */
-#include "lower/lowering.h"
+#include "lower/blocks.h"
 
 static void give_address(NkLowering *l, NkBuffer *buffer) {
     if (buffer->space == NK_IN_CONSTANT) {
@@ -41,7 +41,7 @@ static NkReference reference_to(NkLowering *l, const NkValue *value) {
         value->buffer->space, (int)nk_size_max(value->buffer->index, 0),
         value->element,       layout->shape.rank,
         offset_of(l, value),  NK_NEW(l->context, NkScalarAxis, layout->shape.rank),
-        value->buffer->ring};
+        value->buffer->ring,  nk_root_of(value->buffer)};
     for (int i = 0; i < reference.rank; i++) {
         reference.axes[i].size = nk_lower_dim(l, layout->shape.dims[i]);
         reference.axes[i].stride = nk_lower_dim(l, layout->strides[i]);
@@ -178,8 +178,9 @@ static void assemble_ports(NkLowering *l) {
         port.info.quantization = output->quantization;
         locate_port(l, &port, l->ports[1][i]);
         if (result)
-            port.location = (NkReference){result->space, result->index, output->node->element,
-                                          .offset = result->offset};
+            port.location =
+                (NkReference){result->space, result->index, output->node->element,
+                              .offset = result->offset, .tensor = nk_root_of(l->results[i].buffer)};
         NK_PUSH(l->context, l->program->outputs, port);
     }
 }

@@ -106,10 +106,15 @@ static Plan choose_plan(const NkGraph *g, Plans plans) {
 
 const NkProgram *nk_lower(NkGraph *g) {
     nk_tidy(g);
-    if (target_of(g)->opencl && (g->ram_limit || g->ports_in_arena))
+    const bool is_offloaded = target_of(g)->opencl || nk_is_tiled(g);
+    if (target_of(g)->opencl && nk_is_tiled(g))
         nk_fail(g->context, NNKILN_BAD_OPTION,
-                "--ram-limit and --io arena are for a CPU, not for OpenCL");
-    if (target_of(g)->opencl)
+                "an accelerator's host cannot be the target 'opencl'");
+    if (is_offloaded && (g->ram_limit || g->ports_in_arena))
+        nk_fail(g->context, NNKILN_BAD_OPTION,
+                "--ram-limit and --io arena are for a CPU, not for %s",
+                nk_is_tiled(g) ? "an accelerator" : "OpenCL");
+    if (is_offloaded)
         return nk_lower_as(g->context, g, (NkLoweringPlan){.has_no_chains = true}).program;
     Plan plain = {g->nodes, .steps.has_no_chains = target_of(g)->core};
     const NkProgram *program = leave_room(g->context, g, &plain);

@@ -111,6 +111,8 @@ static void lower_byte_elementwise(NkLowering *l, const NkNode *node, NkValue *o
 static void lower_matmul(NkLowering *l, const NkNode *node, NkValue *operands) {
     int rank = node->shape.rank, count = node->input_count + 1;
     NkValue walk[NK_MAX_OPERANDS], loops[NK_MAX_OPERANDS];
+    for (int i = 1; i <= 2 && nk_is_tiled(l->graph); i++)
+        if (operands[i].buffer->space != NK_IN_CONSTANT) make_last_contiguous(l, &operands[i]);
     make_extras_loadable(l, node, operands, nk_row_major(rank), rank - 1);
     memcpy(walk, operands, (size_t)count * sizeof *walk);
     walk[2].layout.strides[rank - 2] = nk_dim(0);
@@ -163,7 +165,7 @@ static void lower_attention(NkLowering *l, const NkNode *node, NkValue *operands
 static void lower_spatial(NkLowering *l, const NkNode *node, NkValue *operands) {
     NkRange channels = nk_dim_range(nk_size(node->inputs[0], NK_CHANNELS));
     if (!nk_convolves(node->op) || node->attributes.window.groups > 1 ||
-        channels.high > PLANAR_CHANNELS)
+        channels.high > PLANAR_CHANNELS || nk_is_tiled(l->graph))
         make_last_contiguous(l, &operands[1]);
     make_extras_loadable(l, node, operands, nk_row_major(4), NK_CHANNELS);
     if (nk_instruction_for(node->op) != node->op)

@@ -17,8 +17,10 @@ void nk_simplify(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_fold_affine);
 }
 
-/* OpenCL's kernels read any strides, and are slower with weights that change. */
-static bool is_for_cpu(const NkGraph *g) { return !g->target || !g->target->opencl; }
+/* Other devices read any strides, and are slower with weights that change. */
+static bool is_for_cpu(const NkGraph *g) {
+    return !nk_is_tiled(g) && (!g->target || !g->target->opencl);
+}
 
 /* Rewrites that fill wide vectors only cost a microcontroller, and they add weights or code. */
 static bool fills_vectors(const NkGraph *g) {
@@ -44,7 +46,7 @@ static void resolve_quantization(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_recognize_byte_products);
     RUN(nk_sink_views);
     RUN(nk_absorb_quantize);
-    if (!options->unoptimized) RUN(nk_keep_quantized_weights);
+    if (!options->unoptimized && !nk_is_tiled(g)) RUN(nk_keep_quantized_weights);
     RUN(nk_expand_quantization);
 }
 
@@ -55,7 +57,7 @@ static void optimize_bytes(NkGraph *g, const nnkiln_options *options) {
     RUN(nk_fold_padding);
     RUN(nk_prefer_unsigned);
     RUN(nk_linearize_sums);
-    RUN(nk_fuse_bytes);
+    if (!options->unfused) RUN(nk_fuse_bytes);
     if (fills_vectors(g)) RUN(nk_fold_pixels);
 }
 
@@ -67,7 +69,7 @@ void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
     if (!options->unoptimized) {
         if (has_byte_layers(g)) optimize_bytes(g, options);
         nk_simplify(g, options);
-        RUN(nk_recognize_attention);
+        if (!nk_is_tiled(g)) RUN(nk_recognize_attention);
         RUN(nk_recognize_means);
         RUN(nk_join_phases);
         RUN(nk_crop_filters);
@@ -80,10 +82,10 @@ void nk_run_passes(NkGraph *g, const nnkiln_options *options) {
         if (is_for_cpu(g)) RUN(nk_use_planes);
         RUN(nk_sink_views);
         RUN(nk_fuse_comparisons);
-        RUN(nk_fuse_elementwise);
+        if (!options->unfused) RUN(nk_fuse_elementwise);
     }
     if (options->precision >= NNKILN_PRECISION_BF16)
         nk_narrow_weights(g, options->precision == NNKILN_PRECISION_F16 ? NK_F16 : NK_BF16);
-    else if (!options->unoptimized)
+    else if (!options->unoptimized && !nk_is_tiled(g))
         RUN(nk_narrow_exactly);
 }

@@ -74,6 +74,8 @@ typedef struct NkReference {
     NkScalar offset; /* in bytes */
     NkScalarAxis *axes;
     int ring; /* in a stream, if not zero, an image's row y is stored at y % ring */
+    NK_HOSTED(
+        const void *tensor;) /* tells tensors apart where they share memory; not in a module */
 } NkReference;
 
 typedef struct NkInstruction {

@@ -1,54 +1,12 @@
-/* Parses a scheme. People edit these, so a misspelt or repeated key is an error. */
+/* Parses a scheme. */
+#include "quantize/json.h"
 #include "quantize/scheme.h"
 
-#include <cjson/cJSON.h>
 #include <float.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-static void delete_document(void *document) { cJSON_Delete(*(cJSON **)document); }
-
-static _Noreturn void refuse_syntax(NkContext *context, const char *text, const char *fault) {
-    enum { CONTEXT_BYTES = 30 };
-    int line = 1;
-    const char *start = text;
-    for (const char *c = text; c < fault; c++)
-        if (*c == '\n') line++, start = c + 1;
-    if (fault - start > CONTEXT_BYTES) start = fault - CONTEXT_BYTES;
-    start += strspn(start, " \t");
-    int length = (int)fmin((double)strcspn(start, "\r\n"), 2 * CONTEXT_BYTES);
-    NK_BAD_SCHEME(context, "the scheme is not valid JSON: see line %d, at or before '%.*s'%s", line,
-                  length, start, *fault ? "" : ", where it ends too soon");
-}
-
-static const cJSON *parse(NkContext *context, NkBytes json) {
-    if (!json.size) NK_BAD_SCHEME(context, "the scheme is empty");
-    if (memchr(json.data, 0, json.size))
-        NK_BAD_SCHEME(context, "the scheme is not UTF-8 text; if it is UTF-16, save it as UTF-8");
-    NkText text = nk_text(context);
-    nk_append(&text, json.data, json.size);
-    cJSON **document = NK_NEW(context, cJSON *, 1);
-    nk_defer(context, delete_document, document);
-    const char *end = text.data;
-    if ((*document = cJSON_ParseWithOpts(text.data, &end, true))) return *document;
-    refuse_syntax(context, text.data, end);
-}
-
-/* `allowed` has a space on each side of each key, or is NULL to allow any. */
-static void check_keys(NkContext *context, const cJSON *object, const char *allowed) {
-    NkTable seen = {0};
-    if (!cJSON_IsObject(object)) NK_BAD_SCHEME(context, "expected an object in braces");
-    for (const cJSON *item = object->child; item; item = item->next) {
-        void **entry = nk_entry(context, &seen, item->string, strlen(item->string));
-        if (*entry) NK_BAD_SCHEME(context, "'%s' appears twice", item->string);
-        *entry = (void *)item;
-        if (allowed && !strstr(allowed, nk_format(context, " %s ", item->string)))
-            NK_BAD_SCHEME(context, "'%s' is not one of these keys:%.*s", item->string,
-                          (int)strlen(allowed) - 1, allowed);
-    }
-}
 
 static const char *text_at(NkContext *context, const cJSON *object, const char *key) {
     const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, key));
@@ -80,7 +38,7 @@ static NkElement type_at(NkContext *context, const cJSON *object, const char *ke
 }
 
 static void read_layer(NkContext *context, const cJSON *entry, NkScheme *scheme) {
-    check_keys(context, entry, " weights block ");
+    nk_check_keys(context, entry, " weights block ");
     double block = cJSON_HasObjectItem(entry, "block") ? number_at(context, entry, "block") : 0;
     if (block < 0 || block > INT_MAX || block != floor(block))
         NK_BAD_SCHEME(context, "'block' must be a whole number of input channels");
@@ -89,7 +47,7 @@ static void read_layer(NkContext *context, const cJSON *entry, NkScheme *scheme)
 }
 
 static void read_activation(NkContext *context, const cJSON *entry, NkScheme *scheme) {
-    check_keys(context, entry, " type min max ");
+    nk_check_keys(context, entry, " type min max ");
     NkActivationScheme activation = {
         entry->string, .type = type_at(context, entry, "type", nk_is_activation_type)};
     if (activation.type != NK_F32) {
@@ -108,7 +66,7 @@ static void read_equalization(NkContext *context, const cJSON *entry, NkScheme *
 
 /* The tuning of a layer that the user has deleted is no error. */
 static void read_tuning(NkContext *context, const cJSON *entry, NkScheme *scheme) {
-    check_keys(context, entry, " checksum bias roundings ");
+    nk_check_keys(context, entry, " checksum bias roundings ");
     for (int i = 0; i < scheme->layers.count; i++)
         if (!strcmp(scheme->layers.items[i].name, entry->string))
             scheme->layers.items[i].tuning =
@@ -122,7 +80,7 @@ static void read_section(NkContext *context, const cJSON *document, const char *
     const cJSON *section = cJSON_GetObjectItemCaseSensitive(document, name);
     if (!section) return;
     context->where = name;
-    check_keys(context, section, NULL);
+    nk_check_keys(context, section, NULL);
     for (const cJSON *entry = section->child; entry; entry = entry->next) {
         context->where = nk_format(context, "'%s' in %s", entry->string, name);
         read(context, entry, scheme);
@@ -131,7 +89,7 @@ static void read_section(NkContext *context, const cJSON *document, const char *
 }
 
 NkScheme nk_read_scheme(NkContext *context, NkBytes json) {
-    const cJSON *document = parse(context, json);
+    const cJSON *document = nk_parse_json(context, json, "the scheme");
     const char *format = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(document, "format"));
     if (!format || strcmp(format, NK_SCHEME_FORMAT) != 0)
         NK_BAD_SCHEME(context, "this is not a scheme from 'nnkiln quantize': it lacks "
@@ -140,7 +98,8 @@ NkScheme nk_read_scheme(NkContext *context, NkBytes json) {
     if (version != NK_SCHEME_VERSION)
         NK_BAD_SCHEME(context, "the scheme has version %g, and this nnkiln reads version %d",
                       version, NK_SCHEME_VERSION);
-    check_keys(context, document, " format version model layers activations equalization tuning ");
+    nk_check_keys(context, document,
+                  " format version model layers activations equalization tuning ");
     NkScheme scheme = {.model_checksum = checksum_at(context, document, "model")};
     read_section(context, document, "layers", read_layer, &scheme);
     read_section(context, document, "activations", read_activation, &scheme);

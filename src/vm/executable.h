@@ -51,8 +51,15 @@ const NkExecutable *nk_prepare_except(NkContext *context, const NkProgram *progr
 bool nk_is_fixed_constant(const NkReference *operand, int batch_axes);
 
 /* pack_layer.c */
+typedef void (*NkWeightSink)(void *destination, const void *bytes, size_t count);
+/* `cursor` points to a pointer, which advances. */
+void nk_weights_to_memory(void *cursor, const void *bytes, size_t count);
 void nk_widen_halves(float *to, const uint16_t *from, size_t count, NkElement half);
 void nk_pack_layer(NkContext *context, const NkExecutable *executable, int layer, float *to);
+
+/* profile.c */
+double nk_direct_multiply_adds(NkOp op, const NkCall *call);
+double nk_touched_bytes(NkOp op, const NkCall *call, int operand);
 
 /* chains.c */
 void nk_plan_chains(NkContext *context, NkExecutable *executable);

@@ -15,7 +15,8 @@ int64_t nk_header_bytes(const NkExecutable *e) {
     enum { WORD = 8 };
     const NkProgram *program = e->program;
     enum { OPENCL = 1088 }; // its handle, and the text of an error
-    const int fixed = e->target->core ? 3 * WORD : 64 + e->target->opencl * OPENCL;
+    const int fixed =
+        e->target->core ? (3 + e->target->for_accelerator) * WORD : 64 + e->target->opencl * OPENCL;
     if (!program->slot_count) return fixed;
     int64_t pairs = 2 + program->heap_count;
     for (int i = 0; i < e->layer_count; i++)

@@ -36,7 +36,7 @@ void nnkiln_reset(nnkiln_instance *instance) {
         instance->symbols[i] = program->symbols.items[i].range.low;
     if (native_arena(instance))
         instance->model->native->reset(native_arena(instance));
-    else if (instance->offloaded)
+    else if (instance->offloaded && instance->model->offload->reset)
         instance->model->offload->reset(instance);
     else if (instance->bases[NK_BASE_ARENA])
         memset(instance->bases[NK_BASE_ARENA], 0, (size_t)program->state_bytes);

@@ -33,6 +33,8 @@ nnkiln_status nk_attach_ports(nnkiln_instance *instance, const nnkiln_tensor *in
                               const nnkiln_tensor *outputs, nnkiln_error *error);
 
 /* run.c */
+nnkiln_status nk_execute_on_cpu(nnkiln_instance *instance, NkSpan span, const NkFrame *frame,
+                                nnkiln_error *error);
 nnkiln_status nk_run_body(nnkiln_instance *instance, nnkiln_layer_profile *profile,
                           nnkiln_error *error);
 

@@ -15,7 +15,7 @@ char *nk_pack_weights(NkContext *context, const NkExecutable *e, NkBytes file) {
 const NkTarget *nk_module_target(NkContext *context, const nnkiln_module *module, const char *name,
                                  bool for_host) {
     NkTarget target = *nk_find_target(context, name || for_host ? name : module->target, for_host);
-    target.for_size = module->for_size;
+    target.for_size = module->for_size, target.for_accelerator = module->for_accelerator;
     return nk_duplicate(context, &target, sizeof target);
 }
 

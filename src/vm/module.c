@@ -75,6 +75,15 @@ const NkProgram *nk_program_for(NkContext *context, const nnkiln_module *module,
     return program;
 }
 
+const NkProgram *nk_program_for_tiles(NkContext *context, const nnkiln_module *module) {
+    const NkProgram *program = nk_runnable_program(context, module);
+    if (!module->graph)
+        nk_fail(context, NNKILN_BAD_OPTION, "an accelerator needs the source model, not a module");
+    if (!module->for_accelerator)
+        nk_fail(context, NNKILN_BAD_OPTION, "to tile a model, compile it with for_accelerator");
+    return program;
+}
+
 int nnkiln_is_stateful(const nnkiln_module *module) { return module->program->has_user_state; }
 void nnkiln_module_free(nnkiln_module *module) { nk_destroy(module); }
 int nnkiln_input_count(const nnkiln_module *module) { return module->program->inputs.count; }

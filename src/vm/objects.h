@@ -12,7 +12,7 @@ struct nnkiln_module {
     NkBytes file;                /* if it is mapped */
     const char *notes;
     const char *target; /* that it was compiled for, or NULL */
-    bool for_size, ports_in_arena;
+    bool for_size, for_accelerator, ports_in_arena;
     int64_t ram_limit;
     const char *deferred; /* why it needs examples, if it only describes its ports */
 };
@@ -21,6 +21,7 @@ const NkProgram *nk_runnable_program(NkContext *context, const nnkiln_module *mo
 /* The same, after a check that it can serve the target. */
 const NkProgram *nk_program_for(NkContext *context, const nnkiln_module *module,
                                 const NkTarget *target);
+const NkProgram *nk_program_for_tiles(NkContext *context, const nnkiln_module *module);
 /* As nk_find_target, with what the module's own options add. */
 const NkTarget *nk_module_target(NkContext *context, const nnkiln_module *module, const char *name,
                                  bool for_host);
@@ -49,7 +50,7 @@ enum { NK_NATIVE_STOPPED = -1 };
 /* Another device, which takes the layers while the VM runs the rest of the body. */
 typedef struct NkOffload {
     void (*attach)(NkContext *context, nnkiln_instance *instance); /* sets its `offloaded` */
-    void (*reset)(nnkiln_instance *instance);
+    void (*reset)(nnkiln_instance *instance); /* NULL if the host has the state */
     /* Calls nk_run_body, which calls the next for each span of layers. */
     nnkiln_status (*run)(nnkiln_instance *instance, nnkiln_layer_profile *profile,
                          nnkiln_error *error);

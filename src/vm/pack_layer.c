@@ -58,3 +58,8 @@ void nk_pack_layer(NkContext *context, const NkExecutable *e, int layer, float *
     else
         nk_pack(&call, to);
 }
+
+void nk_weights_to_memory(void *cursor, const void *bytes, size_t count) {
+    if (count) memcpy(*(char **)cursor, bytes, count);
+    *(char **)cursor += count;
+}

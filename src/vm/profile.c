@@ -12,7 +12,7 @@ static double elements_of(const NkCall *call, int operand) {
     return (double)nk_count(call->axes[operand], nk_rank(call, operand));
 }
 
-static double multiply_adds_of(NkOp op, const NkCall *call) {
+double nk_direct_multiply_adds(NkOp op, const NkCall *call) {
     switch (op) {
     case NK_OP_byte_conv:
     case NK_OP_conv: return elements_of(call, 0) * (double)nk_count(call->axes[2], 3);
@@ -26,7 +26,7 @@ static double multiply_adds_of(NkOp op, const NkCall *call) {
 }
 
 /* An indexed table is only touched as much as the other side. */
-static double bytes_of(NkOp op, const NkCall *call, int operand) {
+double nk_touched_bytes(NkOp op, const NkCall *call, int operand) {
     if ((op == NK_OP_gather && operand == 1) || (op == NK_OP_scatter && !operand))
         operand = !operand;
     double bytes = nk_element_bytes(nk_element(call, operand));
@@ -40,7 +40,7 @@ static void add_work(const nnkiln_instance *instance, int layer, nnkiln_layer_pr
     const NkLayerFacts *facts = &instance->model->executable->facts[layer];
     const NkInstruction *instruction = facts->instruction;
     NkCall call = call_of(instance, layer);
-    profile->multiply_adds += multiply_adds_of(instruction->op, &call);
+    profile->multiply_adds += nk_direct_multiply_adds(instruction->op, &call);
     profile->weight_bytes += (double)facts->packed_bytes;
     for (int i = 0; i < instruction->operand_count; i++) {
         bool links = i ? i == 1 && nk_follows_in_chain(instance->model->executable, layer)
@@ -49,7 +49,7 @@ static void add_work(const nnkiln_instance *instance, int layer, nnkiln_layer_pr
         if (links || (facts->packed_bytes && i == 2)) continue;
         *(instruction->operands[i].space == NK_IN_CONSTANT ? &profile->weight_bytes
                                                            : &profile->tensor_bytes) +=
-            bytes_of(instruction->op, &call, i);
+            nk_touched_bytes(instruction->op, &call, i);
     }
 }
 

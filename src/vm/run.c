@@ -9,8 +9,8 @@ static nnkiln_status layer_failed(const nnkiln_instance *instance, ptrdiff_t lay
                      nk_outcome_text(outcome));
 }
 
-static nnkiln_status execute(nnkiln_instance *instance, NkSpan span, const NkFrame *frame,
-                             nnkiln_error *error) {
+nnkiln_status nk_execute_on_cpu(nnkiln_instance *instance, NkSpan span, const NkFrame *frame,
+                                nnkiln_error *error) {
     const NkOutcome outcome = nk_execute_layers(instance->model->executable->layers, &span, frame);
     return outcome ? layer_failed(instance, span.begin, outcome, error) : NNKILN_OK;
 }
@@ -30,8 +30,9 @@ static nnkiln_status run_layers(nnkiln_instance *instance, int *at, nnkiln_layer
         return layer_failed(instance, first, NK_BAD_SIZE, error);
     *at += (int)nk_length(span);
     double start = profile ? nk_seconds() : 0;
-    const nnkiln_status status = (instance->offloaded ? instance->model->offload->execute
-                                                      : execute)(instance, span, &frame, error);
+    const nnkiln_status status =
+        (instance->offloaded ? instance->model->offload->execute
+                             : nk_execute_on_cpu)(instance, span, &frame, error);
     if (profile) nk_record_time(instance, profile, first, nk_seconds() - start);
     return status;
 }

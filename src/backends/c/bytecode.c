@@ -1,5 +1,5 @@
 /* The shape code and the body, as C. */
-#include "backends/c/emit.h"
+#include "backends/accel/emit.h"
 
 const char *nk_c_scalar(const NkEmitter *e, NkScalar scalar) {
     return nk_format(e->context, scalar.in_slot ? "slot[%lld]" : "%lld", (long long)scalar.value);
@@ -61,7 +61,7 @@ static int print_layers(const NkEmitter *e, NkText *text, int first) {
     const NkLayerFacts *facts = &x->facts[first];
     const bool moves = nk_geometry_moves(x, first);
     int end = first + 1;
-    while (end < facts->run_end && nk_geometry_moves(x, end) == moves) end++;
+    while (!e->tiler && end < facts->run_end && nk_geometry_moves(x, end) == moves) end++;
     if (facts->late && nk_length(facts->patches))
         nk_print(text, "    nk_patch(state, %td, %td);\n", facts->patches.begin,
                  facts->patches.end);
@@ -70,9 +70,12 @@ static int print_layers(const NkEmitter *e, NkText *text, int first) {
     const char *call = e->opencl          ? "(NkOutcome)nk_cl_execute(&state->opencl->instance, "
                        : nk_runs_alone(e) ? "nk_execute_alone("
                                           : "nk_execute_layers(";
-    nk_print(text,
-             "    if ((outcome = %snk_layers, &(NkSpan){%d, %d}, &frame))) return (int)outcome;\n",
-             call, first, end);
+    if (!e->tiler || !facts->offloaded)
+        nk_print(
+            text,
+            "    if ((outcome = %snk_layers, &(NkSpan){%d, %d}, &frame))) return (int)outcome;\n",
+            call, first, end);
+    if (e->tiler) nk_print_stage(e, text, first);
     return end - first;
 }
 

@@ -1,5 +1,6 @@
 /* The set of files, and what printing C needs. */
 #include "backends/c/emit.h"
+#include "backends/accel/emit.h"
 #include "backends/opencl/emit.h"
 
 #include <ctype.h>
@@ -181,7 +182,19 @@ static bool uses_cpu(const NkExecutable *x) {
     return false;
 }
 
-static void prepare(NkEmitter *e, const NkTarget *target) {
+int64_t nk_whole_arena_bytes(const NkEmitter *e) {
+    const NkExecutable *x = e->executable;
+    return e->tiler ? nk_tiled_arena_bytes(e, true)
+                    : nk_header_bytes(x) + nk_arena_bytes(x, x->typical_slots, e->threads);
+}
+
+static void prepare(NkEmitter *e, const NkTarget *target, const nnkiln_c_options *options) {
+    if (options->accelerator) {
+        e->tiler =
+            nk_tile_program(e->context, e->program, target_for(e, target), options->accelerator);
+        e->executable = e->tiler->executable;
+        return;
+    }
     if (!target->opencl) {
         e->executable = nk_prepare(e->context, e->program, target_for(e, target));
         return;
@@ -203,13 +216,15 @@ NkEmitter *nk_emit_sources(NkContext *context, const NkProgram *program, const N
     if (target->core && e->threads > 1)
         nk_fail(context, NNKILN_BAD_OPTION, "code for %s runs on one thread", target->name);
     set_section(e, options->section);
-    prepare(e, target);
+    prepare(e, target, options);
     if (nk_target_is_32_bit(target)) check_32_bit_sizes(e);
     if (!e->weights)
         e->weights =
             nk_weight_bytes(e) <= C_WEIGHTS_LIMIT ? NNKILN_WEIGHTS_C : NNKILN_WEIGHTS_INCBIN;
     nk_emit_header(e);
+    if (e->tiler) nk_emit_tile_hooks(e);
     nk_emit_kernels(e);
+    if (e->tiler) nk_emit_tiles(e);
     if (e->opencl) nk_cl_emit_plan(e);
     const NkText *plan = &e->files.items[e->files.count - 1]->text;
     NkText *text = nk_new_source(e, ".c");
@@ -217,8 +232,8 @@ NkEmitter *nk_emit_sources(NkContext *context, const NkProgram *program, const N
     if (e->opencl) nk_code(e, text, "#include \"$_opencl.h\"\n\n");
     NkText tables = nk_text(context);
     nk_emit_tables(e, &tables);
-    e->fingerprint =
-        nk_hash(e->opencl ? nk_hash(0, plan->data, plan->length) : 0, tables.data, tables.length);
+    e->fingerprint = nk_hash(e->opencl || e->tiler ? nk_hash(0, plan->data, plan->length) : 0,
+                             tables.data, tables.length);
     nk_append(text, tables.data, tables.length);
     nk_emit_entry_points(e, text);
     if (e->threads > 1) nk_emit_thread_pool(e);

@@ -20,6 +20,7 @@ typedef struct NkEmitter {
     NkContext *context;
     const NkExecutable *executable;
     const struct NkClPlanner *opencl; /* NULL for a CPU */
+    const struct NkTiler *tiler;      /* NULL with no accelerator */
     const NkProgram *program;
     const char *name, *macro; /* the prefix, and the same in capitals */
     const char *section;
@@ -66,13 +67,17 @@ void nk_print_variants(const NkEmitter *e, NkText *text, NkIsa isa);
 bool nk_builds_compactly(const NkEmitter *e, int kernel);
 /* Returns where each place of the executable's geometry is, in the table that has it. */
 const int32_t *nk_emit_geometry(const NkEmitter *e, NkText *text);
+/* Each as a designator that follows a comma. */
+void nk_print_attribute_fields(const NkEmitter *e, NkText *text, const NkInstruction *instruction);
 void nk_emit_tables(NkEmitter *e, NkText *text);
 void nk_emit_entry_points(NkEmitter *e, NkText *text);
 void nk_emit_thread_pool(NkEmitter *e);
 const char *nk_weights_header(const NkEmitter *e);
-/* An OpenCL device's weights follow the CPU's. */
+/* Another device's weights follow the CPU's. */
 ptrdiff_t nk_device_weights_offset(const NkEmitter *e);
 ptrdiff_t nk_weight_bytes(const NkEmitter *e);
+/* With its header, at typical sizes. */
+int64_t nk_whole_arena_bytes(const NkEmitter *e);
 
 void nk_emit_scalar_code(NkEmitter *e, NkText *text);
 /* The statements of NAME_run that execute the body. */

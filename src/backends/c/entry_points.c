@@ -1,4 +1,5 @@
 /* The functions that NAME.h declares. */
+#include "backends/accel/emit.h"
 #include "backends/c/emit.h"
 #include "backends/opencl/emit.h"
 
@@ -7,6 +8,7 @@ static void print_state(NkEmitter *e, NkText *text) {
     nk_print(text, "/* The start of the arena. */\ntypedef struct {\n    const NkCode *code;\n    "
                    "const char *weights;\n    const char *failure;\n");
     if (!nk_is_micro(e)) nk_print(text, "    NkThreads threads;\n");
+    if (e->tiler) nk_print(text, "    const void *hooks;\n");
     if (e->opencl) nk_print(text, "    NkClSession *opencl;\n    NkClError error;\n");
     if (nk_has_slots(e))
         nk_print(text,
@@ -129,6 +131,7 @@ static void print_body(NkEmitter *e, NkText *text) {
     nk_print(text, "    NkFrame frame = {state->code, bases, nk_geometry, %s, %s};\n",
              nk_is_micro(e) ? "{NULL, NULL, 1}" : "state->threads",
              nk_packs_while_running(e) ? "nk_pack" : "NULL");
+    if (e->tiler) nk_print_stage(e, text, -1);
     nk_emit_body(e, text);
 }
 
@@ -204,6 +207,7 @@ static void print_opencl_run(NkEmitter *e, NkText *text) {
 
 void nk_emit_entry_points(NkEmitter *e, NkText *text) {
     print_state(e, text);
+    if (e->tiler) nk_print_tile_functions(e, text);
     print_labels(e, text);
     if (nk_has_slots(e)) nk_emit_scalar_code(e, text);
     print_reset(e, text);

@@ -1,4 +1,5 @@
 /* NAME.h, which is also the model's manual. */
+#include "backends/accel/emit.h"
 #include "backends/c/emit.h"
 #include "backends/opencl/emit.h"
 
@@ -161,11 +162,10 @@ static void declare_memory(const NkEmitter *e, NkText *text) {
             "\n/* All that changes lives in the arena, so each concurrent run needs one of its "
             "own. */\n#define @_ARENA_ALIGN %d\n",
             nk_alignment(e->executable->target));
-    if (nk_has_static_arena(e))
-        nk_code(
-            e, text, "#define @_ARENA_BYTES %lld\n",
-            (long long)(nk_header_bytes(e->executable) +
-                        nk_arena_bytes(e->executable, e->executable->typical_slots, e->threads)));
+    if (e->tiler)
+        nk_declare_tiled_memory(e, text);
+    else if (nk_has_static_arena(e))
+        nk_code(e, text, "#define @_ARENA_BYTES %lld\n", (long long)nk_whole_arena_bytes(e));
     if (nk_is_micro(e) && nk_has_static_arena(e))
         nk_code(
             e, text,

@@ -16,7 +16,7 @@ static void print_operands(const NkEmitter *e, NkText *text, const int32_t *plac
     nk_print(text, "};\n\n");
 }
 
-static void print_attributes(const NkEmitter *e, NkText *text, const NkInstruction *instruction) {
+void nk_print_attribute_fields(const NkEmitter *e, NkText *text, const NkInstruction *instruction) {
     const NkOpInfo *info = nk_op_info(instruction->op);
     for (const NkField *field = info->fields; field->name; field++) {
         if (nk_field_is_default(&instruction->attributes, field)) continue;
@@ -53,7 +53,7 @@ static void print_layer(const NkEmitter *e, NkText *text, int index, int first_o
              plan->rounded.size, plan->rounded.stride, plan->link.followers, plan->link.step,
              plan->link.ring, plan->link.ring_offset, plan->link.scratch, plan->pace.start,
              plan->pace.period, plan->pace.rows);
-    print_attributes(e, text, e->executable->facts[index].instruction);
+    nk_print_attribute_fields(e, text, e->executable->facts[index].instruction);
     nk_print(text, "},\n");
 }
 

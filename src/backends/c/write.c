@@ -1,4 +1,5 @@
 /* Writes the weights, and puts the whole set of files in place. */
+#include "backends/accel/emit.h"
 #include "backends/c/emit.h"
 #include "backends/opencl/plan.h"
 
@@ -10,6 +11,7 @@ ptrdiff_t nk_device_weights_offset(const NkEmitter *e) {
 }
 
 ptrdiff_t nk_weight_bytes(const NkEmitter *e) {
+    if (e->tiler) return nk_device_weights_offset(e) + e->tiler->weight_bytes;
     return e->opencl ? nk_device_weights_offset(e) + (ptrdiff_t)e->opencl->plan.weight_bytes
                      : e->executable->weight_bytes;
 }
@@ -38,9 +40,10 @@ static void produce_weights(const NkEmitter *e, NkWeightSink sink, void *destina
         sink(destination, constant.data, constant.size);
         position = x->constant_offsets[i] + (ptrdiff_t)constant.size;
     }
-    if (!e->opencl) return;
+    if (!e->opencl && !e->tiler) return;
     sink(destination, zeros, (size_t)(nk_device_weights_offset(e) - position));
-    nk_cl_produce_weights(e->opencl, sink, destination);
+    if (e->opencl) nk_cl_produce_weights(e->opencl, sink, destination);
+    if (e->tiler) nk_produce_tiled_weights(e->tiler, sink, destination);
 }
 
 static void produce_with_header(const NkEmitter *e, NkWeightSink sink, void *destination) {
@@ -50,15 +53,10 @@ static void produce_with_header(const NkEmitter *e, NkWeightSink sink, void *des
     produce_weights(e, sink, destination);
 }
 
-static void to_memory(void *cursor, const void *bytes, size_t count) {
-    if (count) memcpy(*(char **)cursor, bytes, count);
-    *(char **)cursor += count;
-}
-
 const char *nk_weights_in_memory(const NkEmitter *e) {
     char *weights = NK_NEW(e->context, char, NK_WEIGHTS_HEADER + nk_weight_bytes(e)),
          *cursor = weights;
-    produce_with_header(e, to_memory, &cursor);
+    produce_with_header(e, nk_weights_to_memory, &cursor);
     return weights;
 }
 
@@ -160,7 +158,7 @@ static void remove_if_stale(const Writer *w, const char *suffix) {
 
 void nk_write_sources(NkEmitter *e, const char *directory) {
     static const char *const optional[] = {"_threads.c", "_weights.c", "_weights.c.bin", ".weights",
-                                           "_opencl.h"};
+                                           "_opencl.h",  "_hooks.h",   "_tiles.c"};
     Writer w = {.e = e, .directory = directory};
     nk_make_directory(e->context, directory, 0777);
     if (e->executable) write_weights(&w); // the device VM has none

@@ -45,7 +45,6 @@ typedef struct NkClPlanner {
 NkClPlanner *nk_plan_opencl(NkContext *context, const NkProgram *program, const NkTarget *target);
 
 /* pack.c: gives `sink` all of the device's weights, in order and a piece at a time. */
-typedef void (*NkWeightSink)(void *destination, const void *bytes, size_t count);
 void nk_cl_produce_weights(const NkClPlanner *p, NkWeightSink sink, void *destination);
 
 /* What a layer on the CPU fetches from the device and sends back, at typical sizes. */

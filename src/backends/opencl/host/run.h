@@ -97,7 +97,7 @@ static inline bool nk_cl_reach_heap(NkClInstance *s, const NkCall *call) {
     for (int i = 0; i < call->layer->operand_count; i++) {
         const int base = call->layer->operands[i].base;
         if (base < first || base >= s->plan->fault_base) continue;
-        const int64_t end = nk_cl_span(call, i).end, held = s->buffers[base].bytes;
+        const int64_t end = nk_operand_span(call, i).end, held = s->buffers[base].bytes;
         if (!nk_cl_reserve(s, base, end > held ? nk_size_max(end, held + held / 2) : end, held))
             return false;
     }
