@@ -22,7 +22,7 @@ WASM_PACKAGES = clang-19 lld-19 llvm-19 wasi-libc libclang-rt-19-dev-wasm32
 measure = PYTHONPATH=build/release/python $(PYTHON)
 pytest = NNKILN_BUILD=$(CURDIR)/build/$(1) PYTHONPATH=$(CURDIR)/build/$(1)/python $(PYTHON) -m pytest -q -n auto
 
-.PHONY: all demo firmware-demo web-demo test test-sanitize test-slow lint format bench bench-opencl models speech-model exported pretrained operators clean build-tools test-build
+.PHONY: all demo firmware-demo web-demo test test-sanitize test-slow lint format bench bench-opencl bench-accelerators models speech-model exported pretrained operators clean build-tools test-build
 
 all: build-tools
 	$(CONFIGURE) -B build/release
@@ -74,6 +74,12 @@ bench-opencl: test-build exported
 	$(VENV)/bin/pip install -q 'opencv-python-headless<5'
 	$(measure) bench/opencl_layers.py $(if $(CLBLAST_TUNING),--clblast-tuning $(CLBLAST_TUNING))
 	$(measure) bench/opencl_models.py
+
+# SCALE-Sim and its many dependencies get an environment of their own.
+bench-accelerators: test-build exported
+	$(PYTHON) -m venv build/scalesim-venv
+	build/scalesim-venv/bin/pip install -q scalesim==3.0.0 'numpy<2.3'
+	$(measure) bench/accelerators.py build/scalesim-venv/bin/python
 
 lint: test-build speech-model
 	@$(INSTALL) clang-format clang-tidy clang-tidy-19

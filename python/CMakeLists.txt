@@ -1,5 +1,6 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
-python_add_library(_native MODULE WITH_SOABI native_module.c native_quantize.c native_session.c)
+python_add_library(_native MODULE WITH_SOABI native_module.c native_quantize.c native_session.c
+                   native_simulate.c)
 target_link_libraries(_native PRIVATE nnkiln_commands Python::NumPy)
 install(TARGETS _native DESTINATION nnkiln)
 

@@ -8,6 +8,7 @@
 #include <Python.h>
 #include <numpy/arrayobject.h>
 
+#include "nnkiln/accelerator.h"
 #include "nnkiln/compiler.h"
 
 #include <stdbool.h>
@@ -31,6 +32,16 @@ void free_model_request(const ModelRequest *request);
 /* A converter for "O&": bytes or None, to a string or NULL. */
 int read_optional_bytes(PyObject *object, void *place);
 PyObject *quantize(PyObject *self, PyObject *arguments);
+
+/* It borrows from the tuple that accelerator_request made. None leaves it as zeros. */
+enum { MOST_CHANGES = 256 };
+typedef struct AcceleratorRequest {
+    nnkiln_accelerator_options options;
+    const char *changes[MOST_CHANGES];
+} AcceleratorRequest;
+int read_accelerator(PyObject *tuple, void *destination);
+PyObject *module_simulate(ModuleObject *self, PyObject *arguments);
+
 PyObject *opencl_devices(PyObject *self, PyObject *unused);
 PyObject *cpu_target(PyObject *self, PyObject *arguments);
 

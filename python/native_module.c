@@ -122,13 +122,13 @@ bool read_model_request(PyObject *tuple, ModelRequest *request) {
     PyObject *shapes, *dimensions, *pins, *states, *examples;
     int precision;
     Py_ssize_t ram_limit;
-    if (!PyArg_ParseTuple(tuple, "y#pO!O!O!O!OppppiO&O&zznpp", &request->source, &request->size,
+    if (!PyArg_ParseTuple(tuple, "y#pO!O!O!O!OppppiO&O&zznpppp", &request->source, &request->size,
                           &request->is_path, &PyTuple_Type, &shapes, &PyTuple_Type, &dimensions,
                           &PyTuple_Type, &pins, &PyTuple_Type, &states, &examples, &o->specialize,
                           &o->fix_batch, &o->unoptimized, &o->verify, &precision,
                           read_optional_bytes, &o->scheme_file, read_optional_bytes,
                           &o->scheme_text, &o->signature, &o->target, &ram_limit, &o->io_in_arena,
-                          &o->optimize_size))
+                          &o->optimize_size, &o->for_accelerator, &o->unfused))
         return false;
     o->precision = (nnkiln_precision)precision, o->ram_limit = (size_t)ram_limit;
     o->shapes = read_options(shapes, sizeof *o->shapes, read_shape, &o->shape_count);
@@ -228,12 +228,15 @@ static PyObject *module_emit_c(ModuleObject *self, PyObject *arguments) {
     const char *directory;
     int weights;
     nnkiln_c_options options = {0};
+    AcceleratorRequest accelerator = {0};
     nnkiln_c_summary summary;
     nnkiln_error error;
-    if (!PyArg_ParseTuple(arguments, "ysziiz", &directory, &options.name, &options.target,
-                          &options.threads, &weights, &options.section))
+    if (!PyArg_ParseTuple(arguments, "ysziizO&", &directory, &options.name, &options.target,
+                          &options.threads, &weights, &options.section, read_accelerator,
+                          &accelerator))
         return NULL;
     options.weights = (nnkiln_weights)weights;
+    if (accelerator.options.changes) options.accelerator = &accelerator.options;
     PyThreadState *state = PyEval_SaveThread();
     nnkiln_status status = nnkiln_emit_c(self->module, directory, &options, &summary, &error);
     PyEval_RestoreThread(state);
@@ -262,6 +265,7 @@ static PyMethodDef module_methods[] = {
     {"is_stateful", (PyCFunction)module_is_stateful, METH_NOARGS, NULL},
     {"save", (PyCFunction)module_save, METH_VARARGS, NULL},
     {"emit_c", (PyCFunction)module_emit_c, METH_VARARGS, NULL},
+    {"simulate", (PyCFunction)module_simulate, METH_VARARGS, NULL},
     {"listing", (PyCFunction)module_listing, METH_O, NULL},
     {0},
 };

@@ -17,6 +17,7 @@ from ._ort_options import (
 from ._ports import NodeArg
 from ._quantize import LayerError, QuantizeResult, quantize
 from ._session import InferenceSession
+from ._simulate import simulate
 
 __version__ = VERSION
 
@@ -40,4 +41,5 @@ __all__ = [
     "get_device",
     "quantize",
     "set_default_logger_severity",
+    "simulate",
 ]

@@ -7,6 +7,7 @@ from typing import Literal
 
 from ._module import Dims, Io, Model, Optimize, Pins, Precision, Quant, Shapes, Source, State
 from ._native import Error
+from ._simulate import Accelerator, Changes, Tiling, accelerator_request
 
 _WEIGHTS = [None, "c", "incbin", "file"]
 
@@ -42,12 +43,20 @@ def compile(
     ram_limit: int | None = None,
     io: Io = "caller",
     section: str | None = None,
+    accelerator: Accelerator | None = None,
+    changes: Changes = None,
+    tiling: Tiling = "time",
 ) -> CompileResult:
     """Write standalone C into the folder `output`, or a module if that ends in `.nnk`."""
     if weights not in _WEIGHTS:
         raise Error(f"weights must be 'c', 'incbin' or 'file', not {weights!r}")
     path = Path(output)
     to_c = path.suffix.lower() != ".nnk"
+    request = None if accelerator is None else accelerator_request(accelerator, changes, tiling)
+    if request and not to_c:
+        raise Error("an accelerator is for C, not for a module")
+    if not request and (changes or tiling != "time"):
+        raise Error("changes and a tiling need an accelerator")
     module = Source(
         model,
         shapes or {},
@@ -61,12 +70,13 @@ def compile(
         target,
         ram_limit,
         io,
+        for_accelerator=request is not None,
     ).open(fix_batch=to_c)
     notes = module.notes().splitlines()
     if not to_c:
         module.save(os.fsencode(path))
         return CompileResult(path, notes)
     sizes = module.emit_c(
-        os.fsencode(path), name, target, threads, _WEIGHTS.index(weights), section
+        os.fsencode(path), name, target, threads, _WEIGHTS.index(weights), section, request
     )
     return CompileResult(path, notes, *sizes)

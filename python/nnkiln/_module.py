@@ -85,6 +85,8 @@ class Source:
     target: str | None = None
     ram_limit: int | None = None
     io: Io = "caller"
+    for_accelerator: bool = False
+    fusion: bool = True
 
     def open(
         self, *, fix_batch: bool = False, specialize: bool = False, examples: Pins | None = None
@@ -128,4 +130,6 @@ class Source:
             self.ram_limit or 0,
             self.io == "arena",
             self.optimize == "size",
+            self.for_accelerator,
+            not self.fusion,
         )

@@ -48,10 +48,22 @@ static bool can_copy(const NkInstruction *instruction, int index) {
     return last.size.value <= 1 || last.stride.value == 1 || !last.stride.value;
 }
 
+/* A line is reduced whole unless it is a pool's, so the host takes one that is too long. */
+static bool holds_line(const NkAccelerator *a, const NkInstruction *instruction) {
+    const NkReference *in = &instruction->operands[1];
+    const NkLines lines = instruction->attributes.lines;
+    const bool is_row = lines.axes >> (in->rank - 1);
+    const bool pools = lines.reduction == NK_REDUCE_MEAN || lines.reduction == NK_REDUCE_MAX;
+    if (!is_row && pools && (in->rank < NK_TILE_AXES || in->axes->size.value == 1)) return true;
+    const int64_t length = in->axes[in->rank - 2 + is_row].size.value;
+    return nk_size_mul(length + 1, (is_row ? 1 : a->alignment) * nk_element_bytes(a->real)) <=
+           a->scratchpads[a->scratchpad_for[NK_ROLE_INPUT]].bytes / 2;
+}
+
 bool nk_can_tile(const NkAccelerator *a, const NkInstruction *instruction) {
     bool can = is_tiled_operator(instruction) && (!a || !nk_lacks_type(a, instruction));
     for (int i = 0; can && i < instruction->operand_count; i++) can = can_copy(instruction, i);
-    return can;
+    return can && (!a || instruction->op != NK_OP_reduce || holds_line(a, instruction));
 }
 
 NkRole nk_role_of(const NkTileSchedule *s, int operand) {

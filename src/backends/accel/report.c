@@ -70,7 +70,8 @@ static double simulate_on_host(const NkTiler *t, int index, nnkiln_layer_simulat
     const NkCall call = nk_call_of(t, index);
     const double elements = (double)nk_count(call.axes[0], nk_rank(&call, 0));
     layer->kind = nk_op_info(instruction->op)->name;
-    layer->lacks_type = nk_can_tile(NULL, instruction);
+    layer->lacks_type =
+        nk_can_tile(NULL, instruction) && nk_lacks_type(t->accelerator, instruction);
     for (int i = 0; i < instruction->operand_count; i++) {
         const int64_t bytes = (int64_t)nk_touched_bytes(instruction->op, &call, i);
         layer->costs.dram_bytes += bytes,
