@@ -55,7 +55,8 @@ def traffic_table() -> list[str]:
     ]
     total = numbers[-1]
     return [
-        f"Least traffic is {total[2] / total[0]:.2f} of the rule's, and {total[2] / total[1]:.2f} of the rule's with fusion. "
+        f"Least traffic is {total[2] / total[0]:.2f} of the rule's, "
+        f"and {total[2] / total[1]:.2f} of the rule's with fusion. "
         f"With fusion off for both, {slower} layers are slower than the rule's.",
         page.table(
             heads,
@@ -132,8 +133,9 @@ def speed(python: Path) -> str:
         verdict = "took"
     theirs = time.perf_counter() - start
     return (
-        f"ResNet-50 is read, tiled and simulated in {median(times):.2f} s. On its convolutions SCALE-Sim "
-        f"{verdict} {theirs:.0f} s, so the lead is at least {theirs / median(times):.0f}x."
+        f"ResNet-50 is read, tiled and simulated in {median(times):.2f} s. "
+        f"On its convolutions SCALE-Sim {verdict} {theirs:.0f} s, "
+        f"so the lead is at least {theirs / median(times):.0f}x."
     )
 
 

@@ -163,7 +163,7 @@ class Bench:
         )
         library, memory = (
             ctypes.CDLL(str(folder / "model.so")),
-            np.zeros(result.arena_bytes + 64, np.uint8),
+            np.zeros((result.arena_bytes or 0) + 64, np.uint8),
         )
         arena = ctypes.c_void_p(memory.ctypes.data + -memory.ctypes.data % 64)
         library.model_init(arena)

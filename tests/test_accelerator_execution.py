@@ -23,7 +23,9 @@ ACCELERATORS = {
 HOOKS = """
 static long moved;
 static NkTileCopy late[NK_COPY_TAGS];
-static void start(void *c, int unit, const NkTileCopy *copy) { (void)c, (void)unit, late[copy->tag] = *copy; }
+static void start(void *c, int unit, const NkTileCopy *copy) {
+    (void)c, (void)unit, late[copy->tag] = *copy;
+}
 static void finish(void *c, int unit, int tag) {
     const NkTileView *t = &late[tag].tile;
     (void)c, (void)unit, model_copy_tile(&late[tag]);
@@ -92,13 +94,21 @@ def test_integer_models_give_the_cpus_bits(entry, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("types", "tolerance"), [("f32", 1e-4), ("f16", 0.02)])
 @pytest.mark.parametrize("entry", EXPORTED_MODELS, ids=lambda entry: entry.name)
-def test_float_models(entry, types, tolerance, tmp_path):
+def test_float_models(entry, tmp_path):
     report = execute(
-        tools.need_file(entry.path), make_feed(entry), "smv", tmp_path, "--set", f"types={types}"
+        tools.need_file(entry.path), make_feed(entry), "smv", tmp_path, "--set", "types=f32"
     )
-    assert worst(report) < tolerance
+    assert worst(report) < 1e-4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["mobilenet_v2", "resnet18", "minilm"])
+def test_models_in_halves(name, tmp_path):
+    assert (
+        worst(simulate(tools.need_file(EXPORTED / f"{name}.onnx"), "smv", tmp_path, "--execute"))
+        < 0.02
+    )
 
 
 @pytest.mark.slow

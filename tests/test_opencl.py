@@ -332,12 +332,14 @@ def test_the_manuals_program(tmp_path):
         float x[] = {1, 2, 3, 4}, y[4];
         cl_platform_id platform;
         cl_device_id device;
-        clGetPlatformIDs(1, &platform, NULL), clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL);
+        clGetPlatformIDs(1, &platform, NULL);
+        clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL);
         cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
         cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
         cl_mem input = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof x, x, NULL);
         cl_mem output = clCreateBuffer(context, 0, sizeof y, NULL, NULL);
-        if (run_once(queue, input, output, ".") || net_run(arena, x, y) != NET_BAD_ARGUMENT) return 1;
+        if (run_once(queue, input, output, ".")) return 1;
+        if (net_run(arena, x, y) != NET_BAD_ARGUMENT) return 1;
         clEnqueueReadBuffer(queue, output, 1, 0, sizeof y, y, 0, NULL, NULL);
         printf("%g %g ", y[0], y[3]);
         if (net_open(arena, &(net_opencl){.cache = "."}) || net_tune(arena, x, y)) return 2;

@@ -163,7 +163,7 @@ class InferenceSession:
 
     @property
     def instruction_set(self) -> str:
-        """The kernels in use: `avx512`, `avx2`, `neon` or `generic`; an emulated CPU; or a device."""
+        """The kernels in use, such as `avx2` or `neon`; an emulated CPU; or a device."""
         return self._current().session.instruction_set()
 
     def costs(self) -> Costs:

@@ -207,7 +207,7 @@ Session *open_with_inputs(Arguments *arguments, nnkiln_options *options) {
 }
 
 /* Dynamic dimensions take their typical sizes. Integers that are not quantised are 0, which is
- * valid as any index. */
+ * valid as any index, but a mask is 1, since one of zeros hides everything. */
 static void invent_input(NkContext *context, Session *session, int index) {
     const NkProgram *program = session->module->program;
     const NkPort *port = &program->inputs.items[index];
@@ -219,11 +219,12 @@ static void invent_input(NkContext *context, Session *session, int index) {
                                : port->sizes[i].value;
     tensor->data = nk_allocate(context, nnkiln_tensor_bytes(tensor), 1);
     NkElement element = (NkElement)tensor->element;
-    if (!nk_is_real(element) && port->info.quantization.scale == 0) return;
+    const bool is_plain = !nk_is_real(element) && port->info.quantization.scale == 0;
+    if (is_plain && !strstr(port->info.name, "mask")) return;
     for (int64_t i = 0, count = element_count(tensor); i < count; i++) {
         const uint64_t bits = nk_hash((uint64_t)index, &i, sizeof i) >> 11;
-        const NkNumber value =
-            nk_is_real(element) ? (NkNumber){(double)bits * 0x1p-53} : (NkNumber){.integer = bits};
+        const NkNumber value = nk_is_real(element) ? (NkNumber){(double)bits * 0x1p-53}
+                                                   : (NkNumber){.integer = is_plain ? 1 : bits};
         nk_write(element, (char *)tensor->data + i * nk_element_bytes(element), 0, &value, 1);
     }
 }

@@ -5,7 +5,8 @@
 #include "backends/opencl/host/api.h"
 
 static long number_in(const char *name) {
-    return getenv(name) ? strtol(getenv(name), NULL, 10) : 0;
+    const char *text = getenv(name);
+    return text ? strtol(text, NULL, 10) : 0;
 }
 
 static const NkClApi *real(void) {

@@ -82,14 +82,14 @@ static NkTileStream stream_of(const NkAccelerator *a, const NkReference *operand
     NkTileStream stream = {is_constant ? NK_HOME_WEIGHTS
                            : narrows   ? NK_HOME_HALVES
                                        : NK_HOME_BASE,
-                           is_constant ? 0 : base, is_real ? a->real : operand->element,
+                           is_constant ? 0 : base, (int32_t)(is_real ? a->real : operand->element),
                            .offset =
                                is_constant ? 0 : (ptrdiff_t)operand->offset.value / (1 + narrows)};
     for (int axis = 0, from = operand->rank - NK_TILE_AXES; axis < NK_TILE_AXES; axis++, from++) {
         const NkScalarAxis given = from < 0 ? (NkScalarAxis){.size.value = 1} : operand->axes[from];
         const bool varies = given.stride.value && given.size.value > 1;
         if (!given.size.value) return (NkTileStream){NK_HOME_NONE};
-        stream.follows[axis] = (int8_t)(varies ? axis : NK_WHOLE_AXIS),
+        stream.follows[axis] = (uint8_t)(varies ? axis : NK_WHOLE_AXIS),
         stream.size[axis] = varies ? (ptrdiff_t)given.size.value : 1;
         stream.stride[axis] =
             varies ? (ptrdiff_t)given.stride.value * nk_element_bytes(stream.element) : 0;
@@ -98,7 +98,7 @@ static NkTileStream stream_of(const NkAccelerator *a, const NkReference *operand
 }
 
 static void follow(NkTileStream *stream, int axis, int what) {
-    if (stream->size[axis] > 1) stream->follows[axis] = (int8_t)what;
+    if (stream->size[axis] > 1) stream->follows[axis] = (uint8_t)what;
 }
 
 /* A window of one tap with no padding is a strided view, so the pixels between are never copied. */
@@ -109,7 +109,7 @@ static void describe_window(NkTileSchedule *s, const NkCall *call) {
         const NkSpan padding = nk_padding(call, axis);
         w->before[axis] = (int32_t)padding.begin, w->after[axis] = (int32_t)padding.end;
         s->layer.input_size[axis] = call->axes[1][NK_HEIGHT + axis].size;
-        in->follows[NK_HEIGHT + axis] = (int8_t)(NK_WINDOW_ROWS + axis);
+        in->follows[NK_HEIGHT + axis] = (uint8_t)(NK_WINDOW_ROWS + axis);
         if (w->size[axis] > 1 || padding.begin ||
             (s->extent[NK_LOOP_ROWS + axis] - 1) * w->stride[axis] >= s->layer.input_size[axis])
             continue;

@@ -92,7 +92,7 @@ void nk_cl_plan_gather(NkClPlanner *p, int layer) {
 /* The bits that reducing no integers gives. */
 static uint64_t empty_reduction(int function, NkElement element) {
     const NkFormat format = nk_element_format(element);
-    const uint64_t largest = UINT64_MAX >> (64 - format.bits + format.is_signed);
+    const uint64_t largest = UINT64_MAX >> ((64 - format.bits + format.is_signed) & 63);
     if (function == NK_FN_MIN) return largest;
     return function == NK_FN_MAX ? (format.is_signed ? ~largest : 0) : function == NK_FN_MUL;
 }

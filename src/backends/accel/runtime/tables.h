@@ -33,7 +33,7 @@ typedef enum NkHome {
 typedef struct NkTileStream {
     int32_t home, base, element;
     ptrdiff_t offset; /* in its home */
-    int8_t follows[NK_TILE_AXES];
+    uint8_t follows[NK_TILE_AXES];
     ptrdiff_t size[NK_TILE_AXES], stride[NK_TILE_AXES];
     int32_t scratchpad, buffers; /* one or two */
     ptrdiff_t start, buffer_bytes;

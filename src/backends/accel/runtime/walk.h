@@ -40,7 +40,7 @@ typedef struct NkTileWalk {
 } NkTileWalk;
 
 static inline NkTileStep nk_tile_step(const NkTileSchedule *s, int64_t index) {
-    static const int8_t orders[][NK_LOOPS] = NK_LOOP_ORDERS;
+    static const uint8_t orders[][NK_LOOPS] = NK_LOOP_ORDERS;
     NkTileStep step = {{{0, 0}}, 0, false, false};
     for (int i = 0; i < NK_LOOPS; i++) {
         const int loop = orders[s->tiling.channels_outside][i];
