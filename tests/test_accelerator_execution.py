@@ -1,5 +1,7 @@
 """Executed schedules and tiled C give the CPU's results, and move the bytes that were predicted."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ import tools
 from accelerator_tools import command, description, execute, named, simulate, tiled
 from graphs import Graph, assert_close
 from suite import EXPORTED, EXPORTED_MODELS, INT8_MODELS, make_feed
+from test_control import BOOL, FLOAT, INT64, subgraph
 from test_opencl_kernels import CASES, HEAVY, case, part_of
 
 SHARED = {"all": {"bytes": 100000, "holds": ["input", "weights", "output"]}}
@@ -39,6 +42,20 @@ int main(void) {
     model_init(arena), model_run(arena, x, y[0]);
     model_set_hooks(arena, &hooks), model_run(arena, x, y[1]);
     return printf("%ld %d", moved, memcmp(y[0], y[1], sizeof y[0])) < 0;
+}
+"""
+STATEFUL = """
+#include <model.h>
+#include <stdio.h>
+static _Alignas(MODEL_ARENA_ALIGN) char arena[MODEL_ARENA_BYTES];
+int main(void) {
+    float x[40], y[40];
+    for (int i = 0; i < 40; i++) x[i] = (float)i;
+    model_init(arena);
+    for (int run = 0; run < 4; run++) {
+        if (run == 3) model_reset(arena);
+        model_run(arena, x, y), printf("%g ", y[39]);
+    }
 }
 """
 
@@ -131,6 +148,47 @@ def test_the_host_takes_a_reduction_that_is_too_long(tmp_path):
     g.output(g.ReduceMin(g.input(1, 9000)), g.ReduceMin(g.input(1, 90)))
     report = execute(g, g.feed, description(), tmp_path)
     assert sorted(layer["runs_on"] for layer in report["layers"]) == ["accelerator", "host"]
+
+
+def test_log_softmax_keeps_tiny_terms(tmp_path):
+    g = Graph()
+    g.output(g.LogSoftmax(g.input(value=np.array([[0, -20, -21]], np.float32))))
+    assert tiled(execute(g, g.feed, description(), tmp_path, "-o", tmp_path / "out"))
+    result = np.load(tmp_path / "out" / f"{g.outputs[0]}.npy")
+    assert result[0, 0] == pytest.approx(-np.exp(-20) - np.exp(-21), rel=1e-5, abs=0)
+
+
+@pytest.mark.parametrize("types", ["f32", "f16"])
+def test_a_loop_is_executed_whole_and_counted_once(types, tmp_path):
+    g = Graph()
+    weights = g.constant(g.normal(16, 16, scale=0.3))
+    body = subgraph(
+        lambda b, _, go, x: [b.Identity(go), b.Tanh(b.MatMul(x, weights))], INT64, BOOL, FLOAT
+    )
+    g.output(g.Loop(g.input(value=np.array(3)), np.array(True), g.input(4, 16), body=body))
+    np.savez(tmp_path / "x.npz", **g.feed)
+    result = command(
+        g, description(types=[types]), tmp_path, tmp_path / "x.npz", "--execute", "--json"
+    )
+    report = json.loads(result.stdout)
+    assert report["execution"]["dma_bytes"] == 3 * report["dma_bytes"] > 0
+    assert "each is counted once" in result.stderr
+
+
+@pytest.mark.toolchain
+@pytest.mark.parametrize("types", ["f32", "f16"])
+def test_state_carries_from_run_to_run(types, tmp_path):
+    g = Graph()
+    x, total = g.input(value=np.arange(40, dtype=np.float32)), g.input(40, name="total")
+    g.output(g.Neg(g.Add(x, total, outputs=["next"])), "next")
+    nnkiln.compile(
+        g.bytes(),
+        tmp_path / "c",
+        target="generic",
+        state={"next": "total"},
+        accelerator=description(size=64, types=[types]),
+    )
+    assert tools.run_main(tmp_path / "c", STATEFUL) == "-39 -78 -117 -39 "
 
 
 def test_rounding_to_halves_is_seen(tmp_path):

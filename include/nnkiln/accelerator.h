@@ -43,7 +43,8 @@ typedef struct nnkiln_layer_simulation {
     const char *name, *kind;
     nnkiln_simulated_costs costs;
     int on_accelerator;
-    int lacks_type; /* it is on the host only because the accelerator lacks its type */
+    int lacks_type;      /* it is on the host only because the accelerator lacks its type */
+    int depends_on_data; /* in its sizes or in how often it runs; it is counted once */
     /* Batch, rows, columns, channels, and the depth of a sum. */
     int64_t extent[5], tile[5];
     int channels_outside, accelerators;

@@ -83,7 +83,7 @@ void command_simulate(Arguments *arguments) {
         make_schedule(context, session->module, &arguments->accelerator, o->timeline);
     const nnkiln_simulation *s = nnkiln_schedule_simulation(schedule);
     cJSON *report = new_report(context);
-    fputs(type_note(context, s), stderr);
+    fputs(simulation_notes(context, s), stderr);
     add_simulation(context, report, s);
     if (!arguments->json) print_simulation(context, s);
     const char *fault = o->executes ? execute(arguments, session, schedule, report) : NULL;

@@ -10,8 +10,8 @@ const nnkiln_schedule *make_schedule(NkContext *context, const nnkiln_module *mo
                                      const char *timeline_path);
 void add_simulation(NkContext *context, cJSON *report, const nnkiln_simulation *s);
 void print_simulation(NkContext *context, const nnkiln_simulation *s);
-/* Says if layers are on the host only for their type; may be empty. */
-const char *type_note(NkContext *context, const nnkiln_simulation *s);
+/* What would surprise a reader of the figures, a line each; may be empty. */
+const char *simulation_notes(NkContext *context, const nnkiln_simulation *s);
 
 /* timeline.c: a file in the Trace Event format, which Perfetto opens. */
 typedef struct Timeline Timeline;

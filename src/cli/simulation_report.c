@@ -37,14 +37,22 @@ static void add_sizes(cJSON *entry, const char *key, const int64_t *sizes) {
     for (int i = 0; i < 5; i++) cJSON_AddItemToArray(array, cJSON_CreateNumber((double)sizes[i]));
 }
 
-const char *type_note(NkContext *context, const nnkiln_simulation *s) {
-    int count = 0;
-    for (int i = 0; i < s->layer_count; i++) count += s->layers[i].lacks_type;
-    return count ? nk_format(context,
-                             "%d of the %d layers run on the host because the accelerator lacks "
-                             "their type; see 'types'\n",
-                             count, s->layer_count)
-                 : "";
+const char *simulation_notes(NkContext *context, const nnkiln_simulation *s) {
+    NkText notes = nk_text(context);
+    int untyped = 0, uncertain = 0;
+    for (int i = 0; i < s->layer_count; i++)
+        untyped += s->layers[i].lacks_type, uncertain += s->layers[i].depends_on_data;
+    if (untyped)
+        nk_print(&notes,
+                 "%d of the %d layers run on the host because the accelerator lacks their type; "
+                 "see 'types'\n",
+                 untyped, s->layer_count);
+    if (uncertain)
+        nk_print(&notes,
+                 "%d of the %d layers lie in loops or branches, or have sizes that depend on data; "
+                 "each is counted once\n",
+                 uncertain, s->layer_count);
+    return notes.data;
 }
 
 void add_simulation(NkContext *context, cJSON *report, const nnkiln_simulation *s) {
@@ -61,6 +69,7 @@ void add_simulation(NkContext *context, cJSON *report, const nnkiln_simulation *
             add_text(context, entry, "kind", layer->kind);
         add_text(context, entry, "runs_on", layer->on_accelerator ? "accelerator" : "host");
         add_costs(entry, &layer->costs, "cycles");
+        cJSON_AddBoolToObject(entry, "depends_on_data", layer->depends_on_data);
         if (!layer->on_accelerator) cJSON_AddBoolToObject(entry, "lacks_type", layer->lacks_type);
         if (!layer->on_accelerator) continue;
         add_sizes(entry, "extent", layer->extent), add_sizes(entry, "tile", layer->tile);

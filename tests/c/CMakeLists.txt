@@ -10,7 +10,7 @@ target_link_libraries(share_work PRIVATE nnkiln)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
-foreach(name test_dim test_api test_quantize test_opencl)
+foreach(name test_dim test_api test_quantize test_opencl test_accelerator)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE nnkiln PkgConfig::cmocka)
   target_compile_definitions(${name} PRIVATE DIGITS="${PROJECT_SOURCE_DIR}/examples/digits/digits.onnx")

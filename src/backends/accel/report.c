@@ -102,6 +102,7 @@ static void simulate_layer(Reporter *r, int index, int64_t *constant_bytes) {
                   (double)crossing.converted * CONVERTED_BYTES / a->host_bandwidth +
                   (a->is_coherent ? 0 : (double)crossing.flushed * a->host_flush_cycles);
     r->layer->name = t->executable->facts[index].instruction->name;
+    r->layer->depends_on_data = t->executable->facts[index].late;
     if (schedule >= 0)
         simulate_tiles(r, &t->tiled[schedule]),
             *constant_bytes += compulsory_bytes(t->tiled[schedule].schedule, true);

@@ -243,6 +243,17 @@ static inline float nk_fold_line(const NkTileJob *job, NkTilePlace p, int functi
     return start;
 }
 
+/* The largest term is 1. It stays out of the sum, where it would hide terms that are tiny. */
+static inline float nk_log_of_line_sum(const NkTileView *in, NkTilePlace p, int axis,
+                                       float largest) {
+    float rest = 0, ones = 0;
+    for (p.at[axis] = 0; p.at[axis] < in->size[axis]; p.at[axis]++) {
+        const float x = nk_real_at(in, nk_in_tile(in, p));
+        *(x == largest ? &ones : &rest) += vf_exp(x - largest);
+    }
+    return vf_log1p(rest + (ones - 1));
+}
+
 static inline void nk_compute_line(const NkTileJob *job, NkTilePlace p) {
     enum { AS_IT_IS = NK_FN_LOAD };
     const NkLines *lines = &job->layer->attributes.lines;
@@ -265,15 +276,18 @@ static inline void nk_compute_line(const NkTileJob *job, NkTilePlace p) {
         return;
     }
     if (kind == NK_TILE_NORMALIZE) centre = lines->keep_mean ? 0 : centre / length;
-    const float total =
-        nk_fold_line(job, p, NK_FN_ADD, 0, kind == NK_TILE_SOFTMAX ? NK_FN_EXP : NK_FN_MUL, centre);
+    const bool takes_logarithm = kind == NK_TILE_SOFTMAX && lines->logarithm;
+    const float total = takes_logarithm
+                            ? nk_log_of_line_sum(in, p, axis, centre)
+                            : nk_fold_line(job, p, NK_FN_ADD, 0,
+                                           kind == NK_TILE_SOFTMAX ? NK_FN_EXP : NK_FN_MUL, centre);
     const float scale =
         kind == NK_TILE_SOFTMAX ? 1 / total : 1 / sqrtf(total / length + lines->epsilon);
     for (p.at[axis] = 0; p.at[axis] < in->size[axis]; p.at[axis]++) {
         const float x = nk_real_at(in, nk_in_tile(in, p)) - centre;
         nk_put_real(job, p,
                     kind == NK_TILE_NORMALIZE ? x * scale
-                    : lines->logarithm        ? x - vf_log(total)
+                    : takes_logarithm         ? x - total
                                               : vf_exp(x) * scale);
     }
 }
