@@ -72,10 +72,11 @@ NK_INLINE void NAME(run)(OPERANDS, Work work) {
         for (int e = 0; e < WIDTH; e++) sums[e][v] = 0;
         largest[v] = -FLT_MAX, totals[v] = !LENGTH; // a finite floor lets a block be wholly masked
     }
-    for (int first = 0; first < LENGTH; first += TILE_ROWS)
+    for (int first = 0; first < LENGTH; first += TILE_ROWS) {
         NAME(attend)
         (ARGUMENTS, work, NAME(score)(ARGUMENTS, work, turned, first), first, largest, totals,
          sums);
+    }
     EACH_QUERY(v) {
         const int query = work.column + v * LANES;
         if (query >= COLUMNS) break;

@@ -59,10 +59,11 @@ NK_INLINE void NAME(filter)(OPERANDS, Work work) {
 #pragma unroll 1
     for (int i = down.x; i < down.y; i++) {
 #pragma unroll 1
-        for (int j = 0; j < TAPS_ACROSS; j += SLIDE)
+        for (int j = 0; j < TAPS_ACROSS; j += SLIDE) {
             NAME(slide)
             (ARGUMENTS, sums, in + PIXEL_OFFSET(p.image, top + i * DILATION_DOWN, 0),
              left + j * DILATION_ACROSS, i * TAPS_ACROSS + j, work.column);
+        }
     }
     NK_UNROLL
     for (int r = 0; r < TILE_ROWS; r++) done[r] = sums[r];

@@ -24,7 +24,8 @@ NK_INLINE void NAME(run)(OPERANDS, Work work) {
 #if SAME_INDEX
     NAME(fetch)(ARGUMENTS, work.row, work.column, LANES_AT(work.column));
 #else
-    for (int i = 0; i < LANES_AT(work.column); i++)
+    for (int i = 0; i < LANES_AT(work.column); i++) {
         NAME(fetch)(ARGUMENTS, work.row, work.column + i, 1);
+    }
 #endif
 }

@@ -8,8 +8,9 @@ NK_INLINE void NAME(run)(OPERANDS, Work work) {
     const vf squares = NAME(fold)(ARGUMENTS, work, NK_REDUCE_SUM, SQUARED_DISTANCE, mean);
     const vf scale = 1 / sqrt(squares / (float)LENGTH + EPSILON);
 #pragma unroll 1
-    for (int i = work.member; i < LINE_VECTORS; i += TEAM)
+    for (int i = work.member; i < LINE_VECTORS; i += TEAM) {
         NAME(finish)
         (ARGUMENTS, (NAME(line_vector)(ARGUMENTS, work, i) - mean) * scale, LINE_ROW(work, i),
          LINE_COLUMN(work, i), LINE_LANES(work, i));
+    }
 }

@@ -85,8 +85,9 @@ NK_INLINE void NAME(multiply)(OPERANDS, Work work, Tile *tile, global const IN_T
 #else
 #pragma unroll 1
 #endif
-    for (int k = work.member * UNIT; k < whole; k += TEAM * UNIT)
+    for (int k = work.member * UNIT; k < whole; k += TEAM * UNIT) {
         NAME(step)(ARGUMENTS, work, tile, rows, inside, tap, k, UNIT);
+    }
     if (whole < DEPTH && !work.member)
         NAME(step)(ARGUMENTS, work, tile, rows, inside, tap, whole, DEPTH - whole);
 }

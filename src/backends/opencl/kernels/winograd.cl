@@ -51,10 +51,11 @@ NK_INLINE void NAME(run)(OPERANDS, Work work) {
         UNROLL_ON_GPU
         for (int j = 0; j < SIDE; j++) {
             const int y = p.y * SIDE + i, x = p.x * SIDE + j;
-            if (y < OUT_DOWN && x < OUT_ACROSS)
+            if (y < OUT_DOWN && x < OUT_ACROSS) {
                 NAME(drain)
                 (ARGUMENTS, turned[i][j], (p.image * OUT_DOWN + y) * OUT_ACROSS + x, 0,
                  work.column);
+            }
         }
     }
 #endif
