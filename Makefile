@@ -112,12 +112,13 @@ clean:
 	rm -rf build
 
 build-tools:
-	@$(INSTALL) gcc libc6-dev binutils cmake ninja-build pkgconf libcjson-dev libzip-dev libpng-dev libturbojpeg0-dev libexif-dev
+	@$(INSTALL) gcc libc6-dev binutils cmake ninja-build pkgconf libcjson-dev libzip-dev libpng-dev libturbojpeg0-dev libexif-dev \
+	    libsndfile1-dev
 
 test-build: build-tools $(VENV)/installed
 	@$(INSTALL) libcmocka-dev clang g++ qemu-user $(CROSS_PACKAGES) $(BOARD_PACKAGES) \
 	    gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc $(WASM_PACKAGES) nodejs chromium chromium-driver \
-	    $(OPENCL_PACKAGES)
+	    $(OPENCL_PACKAGES) groff-base git
 	$(CONFIGURE) -B build/release $(WITH_TESTS)
 	cmake --build build/release
 	for cpu in $(CROSS_BUILDS); do \

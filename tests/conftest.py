@@ -3,6 +3,9 @@ import sys
 
 import pytest
 from hypothesis import settings
+from selenium import webdriver
+
+import tools
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
@@ -32,3 +35,16 @@ def pytest_runtest_makereport(item, call):
         report.longrepr = f"skipped in CI: {report.longrepr}"
         print(report.longrepr, file=sys.stderr)
     return report
+
+
+@pytest.fixture
+def browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = tools.need("chromium")
+    # Chromium's sandbox refuses to start as root, which CI may be.
+    for flag in "headless", "no-sandbox", "disable-dev-shm-usage", "no-proxy-server":
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    options.add_argument("--window-size=760,680")
+    with webdriver.Chrome(options, webdriver.ChromeService(tools.need("chromedriver"))) as driver:
+        yield driver

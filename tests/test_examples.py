@@ -1,8 +1,9 @@
-"""The firmware and the web page, built as their own Makefiles do it."""
+"""The examples, built and run as their own instructions say."""
 
 import functools
 import http.server
 import re
+import sys
 import threading
 
 import numpy as np
@@ -70,19 +71,6 @@ def site(tmp_path):
         server.shutdown()
 
 
-@pytest.fixture
-def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = need("chromium")
-    # Chromium's sandbox refuses to start as root, which CI may be.
-    for flag in "headless", "no-sandbox", "disable-dev-shm-usage", "no-proxy-server":
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    options.add_argument("--window-size=760,680")
-    with webdriver.Chrome(options, webdriver.ChromeService(need("chromedriver"))) as driver:
-        yield driver
-
-
 def draw(browser, strokes):
     pad, mouse = browser.find_element("id", "pad"), webdriver.ActionChains(browser, duration=0)
     for first, *rest in strokes:
@@ -119,3 +107,12 @@ def test_page_reads_drawn_digits(site, browser, tmp_path):
 
     (tmp_path / "site/digits.wasm").unlink()
     assert "did not load" in load()
+
+
+def test_a_dask_cluster_classifies_in_order(tmp_path):
+    images = np.random.default_rng(0).random((2500, 1, 8, 8), np.float32)
+    np.save(tmp_path / "images.npy", images)
+    session = nnkiln.InferenceSession(EXAMPLES / "digits/digits.onnx")
+    (scores,) = session.run(None, {session.get_inputs()[0].name: images})
+    printed = execute(sys.executable, EXAMPLES / "batch/classify.py", tmp_path / "images.npy")
+    assert [int(word) for word in printed.split()] == scores.argmax(1).tolist()

@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import pickle
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -220,3 +221,28 @@ def test_bad_options(options, message):
 def test_bad_models(model):
     with pytest.raises(nnkiln.Error):
         nnkiln.InferenceSession(model)
+
+
+def test_a_session_pickles_with_its_options(tmp_path, monkeypatch):
+    g = Graph()
+    g.output(g.Add(g.input(3, name="x"), g.input(3, name="y"))).save(tmp_path / "m.onnx")
+    monkeypatch.chdir(tmp_path)
+    for model in "m.onnx", memoryview(g.bytes()):
+        session = nnkiln.InferenceSession(model, target="generic", pins={"y": g.feed["y"]})
+        with monkeypatch.context() as elsewhere:
+            elsewhere.chdir(tmp_path.parent)
+            copy = pickle.loads(pickle.dumps(session))
+        assert copy.instruction_set == "generic"
+        assert_close(copy.run(None, {"x": g.feed["x"]}), g.by_ort())
+
+
+def test_state_is_never_dropped_by_pickling():
+    g = Graph()
+    g.output(g.Add(g.input(1, name="count"), 1.0, outputs=["next"]), "count")
+    session = g.session(state={"next": "count"})
+    session.run(None, {})
+    with pytest.raises(nnkiln.Error, match="call reset"):
+        pickle.dumps(session)
+    session.reset()
+    copy = pickle.loads(pickle.dumps(session))
+    assert [copy.run(None, {})[0][0] for _ in range(2)] == [0, 1]

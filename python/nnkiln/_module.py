@@ -3,7 +3,8 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -69,6 +70,14 @@ def _arrays(values: Pins) -> tuple[tuple[str, NDArray[Any]], ...]:
     )
 
 
+def _portable(file: Any) -> Any:
+    if isinstance(file, str | os.PathLike):
+        return Path(os.fsdecode(file)).absolute()
+    if isinstance(file, Scheme):
+        return Scheme(file.text)
+    return bytes(file) if isinstance(file, bytearray | memoryview) else file
+
+
 @dataclass(frozen=True)
 class Source:
     """A model, and how to compile it."""
@@ -87,6 +96,10 @@ class Source:
     io: Io = "caller"
     for_accelerator: bool = False
     fusion: bool = True
+
+    def portable(self) -> "Source":
+        """The same, in a form that pickles, and that holds in any working directory."""
+        return replace(self, model=_portable(self.model), quant=_portable(self.quant))
 
     def open(
         self, *, fix_batch: bool = False, specialize: bool = False, examples: Pins | None = None

@@ -21,6 +21,7 @@ class Runner:
         self.session = start(module)
         self._present = Presenter(ports_of(module, outputs=True))
         self._turn = Lock() if module.is_stateful() else None
+        self.holds_state = False
         is_plain = not (self._turn or self._present.is_needed)
         self.run: Callable[[dict[str, Any]], list[Any]] = (
             self.session.run if is_plain else self._run
@@ -28,6 +29,7 @@ class Runner:
 
     def _run(self, feed: dict[str, Any]) -> list[Any]:
         with self._turn or Lock():
+            self.holds_state = self._turn is not None
             return self._present(self.session.run(feed))
 
     def tune(self, feed: dict[str, Any]) -> None:
@@ -37,6 +39,7 @@ class Runner:
     def reset(self) -> None:
         with self._turn or Lock():
             self.session.reset()
+            self.holds_state = False
 
 
 class Specializer:
@@ -83,6 +86,11 @@ class Specializer:
                 del self._runners[next(iter(self._runners))]
         runner, pinned = entry
         return runner.run({name: x for name, x in tensors.items() if name not in pinned})
+
+    @property
+    def holds_state(self) -> bool:
+        with self._lock:
+            return any(runner.holds_state for runner, _ in self._runners.values())
 
     def latest(self) -> Runner:
         if not self._runners:

@@ -1,7 +1,8 @@
 """InferenceSession, which stands in for ONNX Runtime's."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 from ._costs import Costs
@@ -18,6 +19,10 @@ from ._runner import Runner, Specializer
 
 FREE_BOUND = 10**9
 ENGINES = ["vm", "c", "opencl", "emulator"]
+
+
+def _start(engine: tuple[Any, ...], module: Module) -> Session:
+    return Session(module, *engine)
 
 
 class InferenceSession:
@@ -56,9 +61,9 @@ class InferenceSession:
             optimize = False
         dims = {**options.dimension_overrides, **(dims or {})}
         target = target or cpu_target(cpu) or ("opencl" if engine == "opencl" else None)
-        workers, kind = threads, ENGINES.index("emulator" if cpu else engine)
-        self._start: Callable[[Module], Session] = lambda m: Session(
-            m, kind, target, workers, cpu, timeout, None if device is None else str(device)
+        kind = ENGINES.index("emulator" if cpu else engine)
+        self._start = partial(
+            _start, (kind, target, threads, cpu, timeout, None if device is None else str(device))
         )
         self._load(
             Source(
@@ -85,8 +90,17 @@ class InferenceSession:
         self._outputs = [p for p in ports_of(module, outputs=True) if p.name not in source.state]
         self._specializer = Specializer(source, self._inputs, self._start)
         self._run = self._runner.run if self._runner else self._specializer.run
-        self._source = source
+        self._source, self._portable_source = source, source.portable()
         self._positions = {port.name: i for i, port in enumerate(self.get_outputs())}
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        if (self._runner or self._specializer).holds_state:
+            raise Error("a session's state cannot be pickled; call reset() first")
+        return self._options, self._start, self._portable_source
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._options, self._start, source = state
+        self._load(source)
 
     def run(
         self,

@@ -40,6 +40,12 @@ enum {
     OPTIMIZE,
     SECTION,
     KERNELS,
+    HTML,
+    CLASS_NAMES,
+    TOP,
+    FRAME,
+    HOP,
+    RATE,
     ACCELERATOR,
     SET,
     TILING,
@@ -79,7 +85,9 @@ typedef struct Option {
 } Option;
 
 static const char compiling[] = "compile run bench inspect verify runtime simulate",
-                  tiling[] = "compile simulate", reading[] = "run bench verify quantize simulate";
+                  tiling[] = "compile simulate",
+                  reading[] = "run bench verify quantize simulate inspect",
+                  hearing[] = "run bench verify simulate";
 
 static const Option options[] = {
     {"output", "PATH", OUTPUT, "compile run quantize runtime simulate",
@@ -131,14 +139,22 @@ static const Option options[] = {
     {"plot", "FILE.svg", PLOT, "simulate", "draw the sweep's Pareto front"},
     {"pareto", "X,Y", PARETO, "simulate",
      "the front's two columns (default: total_cycles,energy_pj)"},
-    {"data", "PATH", DATA, "quantize", "a folder of images, .npy or .npz files, or one such file"},
-    {"samples", "N", SAMPLES, "quantize", "use at most this many, evenly spread (default: all)"},
+    {"data", "PATH", DATA, "quantize inspect",
+     "a folder of images, .npy or .npz files, or one such file"},
+    {"samples", "N", SAMPLES, "quantize inspect",
+     "use at most this many, evenly spread (default: all)"},
     {"scale", "X|R,G,B", SCALE, reading,
      "an image's input is (pixel * scale - mean) / std (default: 1/255)"},
     {"mean", "X|R,G,B", MEAN, reading, "default: 0, or ImageNet's if none of the three is given"},
     {"std", "X|R,G,B", STD, reading, "default: 1, or ImageNet's if none of the three is given"},
     {"bgr", NULL, BGR, reading, "feed blue first; --mean and --std then follow that order"},
     {"resize", "crop|stretch", RESIZE, reading, "how an image fits the input (default: crop)"},
+    {"frame", "SAMPLES", FRAME, hearing,
+     "of a WAV file, for each run (default: the input's length, or all)"},
+    {"hop", "SAMPLES", HOP, hearing, "that are new in each frame (default: all)"},
+    {"rate", "HERTZ", RATE, hearing, "refuse a WAV file of any other rate"},
+    {"labels", "FILE", CLASS_NAMES, "run", "print the top classes by these names, one to a line"},
+    {"top", "N", TOP, "run", "how many classes to print (default: 5)"},
     {"weights", "int8|int4", WEIGHT_TYPE, "quantize", "the type of weights (default: int8)"},
     {"activations", "uint8|int8|int16|float32", ACTIVATIONS, "quantize",
      "default: uint8, or with int4 weights float32"},
@@ -166,6 +182,8 @@ static const Option options[] = {
     {"profile", NULL, PROFILE, "bench", "time each layer, or count each function in an emulator"},
     {"graph", NULL, GRAPH, "inspect", "print the optimised graph"},
     {"bytecode", NULL, BYTECODE, "inspect", "disassemble the program"},
+    {"html", "FILE", HTML, "inspect",
+     "write a page with the arena, the times, any errors from --data, and the graph"},
     {"no-optimize", NULL, NO_OPTIMIZE, compiling, "skip every optional rewrite"},
     {"json", NULL, JSON, NULL, "print one JSON document"},
     {"help", NULL, HELP, NULL, "show this text"},
@@ -343,6 +361,9 @@ static void apply_to_data(Arguments *arguments, const Option *option) {
     case SCALE: data->image.scale = channel_values(arguments, option); break;
     case MEAN: data->image.mean = channel_values(arguments, option); break;
     case STD: data->image.std = channel_values(arguments, option); break;
+    case FRAME: arguments->audio.frame = positive_number(arguments, option, INT_MAX); break;
+    case HOP: arguments->audio.hop = positive_number(arguments, option, INT_MAX); break;
+    case RATE: arguments->audio.rate = positive_number(arguments, option, INT_MAX); break;
     case BGR: data->image.bgr = true; break;
     default: data->image.stretch = choice(arguments, option); break;
     }
@@ -391,7 +412,7 @@ static void apply_to_simulator(Arguments *arguments, const Option *option) {
 }
 
 static void apply(Arguments *arguments, const Option *option) {
-    enum { MAX_RUNS = 10000000 };
+    enum { MAX_RUNS = 10000000, MOST_CLASSES = 10000 };
     if (!applies(option, arguments->command))
         fail_usage(arguments, "--%s is not an option of %s", option->name, arguments->command);
     switch (option->code) {
@@ -419,6 +440,9 @@ static void apply(Arguments *arguments, const Option *option) {
         break;
     case RUNS: arguments->runs = positive_number(arguments, option, MAX_RUNS); break;
     case PROFILE: arguments->profile = true; break;
+    case HTML: arguments->html = optarg; break;
+    case CLASS_NAMES: arguments->class_names = optarg; break;
+    case TOP: arguments->top = positive_number(arguments, option, MOST_CLASSES); break;
     case GRAPH: arguments->graph = true; break;
     case BYTECODE: arguments->bytecode = true; break;
     case NO_OPTIMIZE: arguments->unoptimized = true; break;

@@ -18,6 +18,11 @@ typedef struct SimulationOptions {
     NK_LIST(const char *) changes, sweeps;
 } SimulationOptions;
 
+/* In samples. Zero takes what the model or the file has. */
+typedef struct AudioOptions {
+    int frame, hop, rate;
+} AudioOptions;
+
 typedef struct Arguments {
     NkContext *context;
     const char *command;
@@ -28,16 +33,17 @@ typedef struct Arguments {
     NK_LIST(nnkiln_state_option) states;
     double tolerance, timeout;
     const char *output, *name, *target, *scheme, *signature, *section, *kernels;
-    const char *device;
+    const char *device, *html, *class_names;
     NkEngine engine;
     const char *cpu; /* to emulate, or NULL */
     bool on_board;   /* it is a microcontroller */
     size_t ram_limit;
     nnkiln_quantize_options quantize;
     DataOptions data;
+    AudioOptions audio;
     nnkiln_accelerator_options accelerator;
     SimulationOptions simulation;
-    int threads, runs;
+    int threads, runs, top;
     nnkiln_weights weights;
     nnkiln_precision precision;
     bool tune, json, profile, graph, bytecode, unoptimized, io_in_arena, optimize_size, help;
@@ -50,12 +56,14 @@ void print_options(const char *command);
 _Noreturn void fail_usage(Arguments *arguments, const char *format, ...) NK_PRINTF(2, 3);
 
 /* session.c */
+typedef struct Recording Recording;
 typedef struct Session {
     nnkiln_module *module;
     nnkiln_model *model;
     nnkiln_instance *instance;
     nnkiln_tensor *inputs, *outputs;
     int input_count, output_count;
+    Recording *recording; /* that one of the inputs is a frame of, or NULL */
 } Session;
 
 /* What the command line says about compiling. */
@@ -72,6 +80,27 @@ void share_inputs(Session *session, const Session *from);
 void invent_missing_inputs(NkContext *context, Session *session);
 void start_engine(const Arguments *arguments, Session *session);
 void allocate_outputs(const Arguments *arguments, Session *session);
+/* Allocates the outputs too. */
+void run_once(const Arguments *arguments, Session *session);
+
+/* audio.c */
+bool is_audio(NkBytes bytes);
+Recording *open_recording(const Arguments *arguments, const char *path, const nnkiln_port *port);
+/* The same memory holds each frame in turn. */
+nnkiln_tensor frame_of(const Recording *recording);
+/* Leaves the outputs of all the frames, along a new first axis. */
+void run_recording(const Arguments *arguments, Session *session);
+
+/* classes.c */
+typedef NK_LIST(const char *) Names;
+Names read_class_names(NkContext *context, const char *path);
+/* The first output that has a score for each name. */
+int find_scores(NkContext *context, const Session *session, Names names);
+void report_classes(const Arguments *arguments, const nnkiln_port *port,
+                    const nnkiln_tensor *scores, Names names, cJSON *report);
+
+/* quantize.c: on the samples of --data. The scheme lasts as long as the context. */
+const nnkiln_scheme *calibrate(Arguments *arguments, int64_t *sample_count);
 
 /* emulation.c */
 /* Fills in `cpu` and `target` if the command is to run under an emulator. */
@@ -137,7 +166,16 @@ double distance(const nnkiln_tensor *actual, const nnkiln_tensor *expected);
 /* run.c: returns the paths. */
 const char **save_outputs(NkContext *context, const Session *session, const char *folder);
 
+/* labels.c */
+/* A copy, without any byte-order mark. */
+char *text_of(NkContext *context, NkBytes bytes);
+char *trim_end(char *text, const char *blanks);
+
 /* report.c */
+/* Fit for HTML and SVG. */
+const char *as_markup(NkContext *context, const char *text);
+/* Complete, but not yet published. */
+NkOutput *write_file(NkContext *context, const char *path, const char *text);
 cJSON *new_report(NkContext *context);
 void add_text(NkContext *context, cJSON *object, const char *key, const char *text);
 cJSON *add_entry(cJSON *array);

@@ -1,5 +1,5 @@
 /* nnkiln inspect */
-#include "cli/cli.h"
+#include "cli/page.h"
 #include "vm/objects.h"
 
 #include <stdlib.h>
@@ -91,13 +91,26 @@ static const char *listing_of(NkContext *context, const Session *session, nnkiln
     return text;
 }
 
+static const nnkiln_quantize_report *quantize_first(Arguments *arguments, nnkiln_options *options) {
+    int64_t samples;
+    if (!arguments->html || arguments->scheme)
+        fail_usage(arguments, "--data quantises the model for --html, in place of --quant");
+    const nnkiln_scheme *scheme = calibrate(arguments, &samples);
+    return options->scheme_text = nnkiln_scheme_text(scheme), nnkiln_scheme_report(scheme);
+}
+
 void command_inspect(Arguments *arguments) {
     NkContext *context = arguments->context;
     if (arguments->files.count > 1) fail_usage(arguments, "inspect takes one model");
+    if (arguments->html && arguments->engine == NK_ENGINE_C)
+        fail_usage(arguments,
+                   "--html times layers on the VM, which has the same kernels; drop --engine c");
     nnkiln_options options = options_of(arguments);
-    options.specialize =
-        !arguments->graph && !arguments->bytecode; // so that the ports can still be listed
-    const Session *session = open_model(context, arguments->files.items[0], &options);
+    options.specialize = !arguments->graph && !arguments->bytecode &&
+                         !arguments->html; // so that the ports can still be listed
+    const nnkiln_quantize_report *errors =
+        arguments->data.path ? quantize_first(arguments, &options) : NULL;
+    Session *session = open_model(context, arguments->files.items[0], &options);
     const NkProgram *program = session->module->program;
     const char *listings[] = {
         arguments->graph ? listing_of(context, session, NNKILN_LIST_GRAPH) : NULL,
@@ -115,5 +128,6 @@ void command_inspect(Arguments *arguments) {
             add_text(context, report, i ? "bytecode" : "graph", listings[i]);
         if (listings[i] && !arguments->json) printf("\n%s", listings[i]);
     }
+    if (arguments->html) write_page(arguments, session, errors);
     if (arguments->json) print_report(context, report);
 }

@@ -67,7 +67,17 @@ static NkTable files_by_name(NkContext *context, const DataOptions *options, Dat
     return table;
 }
 
-static char *trim_end(char *text, const char *blanks) {
+char *text_of(NkContext *context, NkBytes bytes) {
+    static const char mark[] = "\xEF\xBB\xBF";
+    if (bytes.size && memchr(bytes.data, 0, bytes.size))
+        nk_fail(context, NNKILN_BAD_INPUT,
+                "this is not UTF-8 text; if it is UTF-16, save it as UTF-8");
+    NkText text = nk_text(context);
+    nk_append(&text, bytes.data, bytes.size);
+    return text.data + (strncmp(text.data, mark, strlen(mark)) ? 0 : strlen(mark));
+}
+
+char *trim_end(char *text, const char *blanks) {
     for (size_t n = strlen(text); n && strchr(blanks, text[n - 1]);) text[--n] = 0;
     return text;
 }
@@ -75,13 +85,9 @@ static char *trim_end(char *text, const char *blanks) {
 /* Each line is a class number, alone or after a file's name. Returns how many were alone. */
 static int64_t label_by_lines(NkContext *context, NkBytes bytes, const NkTable *files,
                               int64_t *labels, int64_t total) {
-    static const char separators[] = " \t,;\"", mark[] = "\xEF\xBB\xBF";
-    if (memchr(bytes.data, 0, bytes.size))
-        nk_fail(context, NNKILN_BAD_INPUT,
-                "this is not UTF-8 text; if it is UTF-16, save it as UTF-8");
-    char *rest = nk_format(context, "%.*s", (int)bytes.size, bytes.data);
+    static const char separators[] = " \t,;\"";
+    char *rest = text_of(context, bytes);
     int64_t unnamed = 0;
-    if (!strncmp(rest, mark, strlen(mark))) rest += strlen(mark);
     for (char *line; (line = strsep(&rest, "\r\n"));) {
         line = trim_end(line + strspn(line, separators), separators);
         char *number = line + strlen(line);

@@ -50,15 +50,6 @@ static void draw_axis(NkText *svg, Scale s, int axis, const char *name) {
              axis ? (TOP + HEIGHT - BOTTOM) / 2 : HEIGHT - 14, -90 * axis, name);
 }
 
-static void print_escaped(NkText *svg, const char *text) {
-    for (; *text; text++)
-        nk_print(svg,
-                 *text < ' ' || *text > '~' ? "?"
-                 : strchr("<>&", *text)     ? "&#%d;"
-                                            : "%c",
-                 *text);
-}
-
 static int from_the_left(const void *a, const void *b) {
     const double *first = ((const PlotPoint *)a)->at, *second = ((const PlotPoint *)b)->at;
     return (*first > *second) - (*first < *second);
@@ -80,13 +71,13 @@ const char *plot_points(NkContext *context, const PlotPoint *given, int count,
         const double across = place(x, p->at[0]), down = place(y, p->at[1]);
         nk_print(&marks, "<circle cx='%.1f' cy='%.1f' r='4' fill='%s'><title>", across, down,
                  p->is_on_front ? "#c0392b" : "#8aa");
-        print_escaped(&marks, p->label), nk_print(&marks, "</title></circle>\n");
+        nk_print(&marks, "%s</title></circle>\n", as_markup(context, p->label));
         if (!p->is_on_front) continue;
         nk_print(&front, "%.1f,%.1f ", across, down);
         if (fabs(down - labelled_at) < 13) continue; // it would cover the last label
         nk_print(&marks, "<text x='%.1f' y='%.1f' fill='#c0392b'>", across + 7,
                  (labelled_at = down) - 5);
-        print_escaped(&marks, p->label), nk_print(&marks, "</text>\n");
+        nk_print(&marks, "%s</text>\n", as_markup(context, p->label));
     }
     nk_print(&svg, "<polyline points='%s' fill='none' stroke='#c0392b'/>\n%s</svg>\n", front.data,
              marks.data);

@@ -63,13 +63,9 @@ static void print_json(const Arguments *arguments, const nnkiln_quantize_report 
 
 static void free_scheme(void *scheme) { nnkiln_scheme_free(*(nnkiln_scheme **)scheme); }
 
-void command_quantize(Arguments *arguments) {
+const nnkiln_scheme *calibrate(Arguments *arguments, int64_t *sample_count) {
     NkContext *context = arguments->context;
     const char *path = arguments->files.items[0];
-    if (arguments->files.count > 1) fail_usage(arguments, "quantize takes one model");
-    if (!arguments->data.path) fail_usage(arguments, "name the calibration samples with --data");
-    if (!arguments->output) fail_usage(arguments, "name the scheme to write with -o");
-    nk_check_scheme_path(context, arguments->output);
     nnkiln_options options = options_of(arguments);
     const Session *session = open_model(context, path, &options);
     nnkiln_quantize_options how = arguments->quantize;
@@ -81,7 +77,18 @@ void command_quantize(Arguments *arguments) {
     nnkiln_scheme **scheme = NK_NEW(context, nnkiln_scheme *, 1);
     nk_defer(context, free_scheme, scheme), nk_defer(context, clear_progress, NULL);
     nk_check(context, nnkiln_quantize_file(path, &options, &samples, &how, scheme, context->error));
-    nk_check(context, nnkiln_scheme_save(*scheme, arguments->output, context->error));
-    (arguments->json ? print_json : print_summary)(arguments, nnkiln_scheme_report(*scheme),
-                                                   samples.count);
+    return *sample_count = samples.count, *scheme;
+}
+
+void command_quantize(Arguments *arguments) {
+    NkContext *context = arguments->context;
+    int64_t samples;
+    if (arguments->files.count > 1) fail_usage(arguments, "quantize takes one model");
+    if (!arguments->data.path) fail_usage(arguments, "name the calibration samples with --data");
+    if (!arguments->output) fail_usage(arguments, "name the scheme to write with -o");
+    nk_check_scheme_path(context, arguments->output);
+    const nnkiln_scheme *scheme = calibrate(arguments, &samples);
+    nk_check(context, nnkiln_scheme_save(scheme, arguments->output, context->error));
+    (arguments->json ? print_json : print_summary)(arguments, nnkiln_scheme_report(scheme),
+                                                   samples);
 }

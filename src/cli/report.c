@@ -25,11 +25,28 @@ static int sequence_length(const unsigned char *c) {
     return length;
 }
 
-/* JSON must be UTF-8, and a model's names need not be. */
-void add_text(NkContext *context, cJSON *object, const char *key, const char *text) {
+/* JSON and HTML must be UTF-8, and a model's names need not be. */
+static const char *as_utf8(NkContext *context, const char *text) {
     char *copy = nk_format(context, "%s", text);
     for (char *c = copy; *c; c += sequence_length((unsigned char *)c))
         if (!sequence_length((unsigned char *)c)) *c = '?';
+    return copy;
+}
+
+const char *as_markup(NkContext *context, const char *text) {
+    NkText markup = nk_text(context);
+    for (const char *c = as_utf8(context, nk_printable(context, text)); *c; c++)
+        nk_print(&markup, strchr("<>&\"'", *c) ? "&#%d;" : "%c", *c);
+    return markup.data;
+}
+
+NkOutput *write_file(NkContext *context, const char *path, const char *text) {
+    NkOutput *output = nk_output_open(context, path);
+    return nk_output_write(output, text, strlen(text)), nk_output_close(output), output;
+}
+
+void add_text(NkContext *context, cJSON *object, const char *key, const char *text) {
+    const char *copy = as_utf8(context, text);
     if (key)
         cJSON_AddStringToObject(object, key, copy);
     else

@@ -82,6 +82,7 @@ static void report_output(NkContext *context, cJSON *entry, const nnkiln_port *p
 void command_run(Arguments *arguments) {
     NkContext *context = arguments->context;
     nnkiln_options options;
+    if (arguments->top && !arguments->class_names) fail_usage(arguments, "--top needs --labels");
     Session *session = open_with_inputs(arguments, &options);
     for (int i = 0; i < session->input_count; i++) {
         const char *name = nnkiln_input(session->module, i)->name;
@@ -89,11 +90,12 @@ void command_run(Arguments *arguments) {
             nk_fail(context, NNKILN_BAD_INPUT, "input '%s' is missing; give it as %s=FILE", name,
                     name);
     }
+    const Names names =
+        arguments->class_names ? read_class_names(context, arguments->class_names) : (Names){0};
     start_engine(arguments, session);
-    allocate_outputs(arguments, session);
-    nk_check(context,
-             nnkiln_run(session->instance, session->inputs, session->outputs, context->error));
+    (session->recording ? run_recording : run_once)(arguments, session);
     context->file = NULL;
+    const int scores = names.count ? find_scores(context, session, names) : -1;
     const char **paths =
         arguments->output ? save_outputs(context, session, arguments->output) : NULL;
     cJSON *report = new_report(context), *outputs = cJSON_AddArrayToObject(report, "outputs");
@@ -102,9 +104,12 @@ void command_run(Arguments *arguments) {
         const char *path = paths ? paths[i] : NULL;
         if (arguments->json)
             report_output(context, add_entry(outputs), port, &session->outputs[i], path);
-        else
+        else if (i != scores)
             print_output(context, port, &session->outputs[i], path);
     }
+    if (scores >= 0)
+        report_classes(arguments, nnkiln_output(session->module, scores), &session->outputs[scores],
+                       names, report);
     report_costs(arguments, session, report);
     if (arguments->json) print_report(context, report);
 }

@@ -108,10 +108,10 @@ static int next_free_input(NkContext *context, const Session *session) {
             session->input_count);
 }
 
-/* An image is fitted to its input, so it becomes a tensor only once that is known. */
+/* An image or a sound is fitted to its input, so it becomes a tensor only once that is known. */
 typedef struct Given {
     nnkiln_tensor value;
-    const char *image;
+    const char *image, *sound;
 } Given;
 
 static void give(const Arguments *arguments, Session *session, int index, Given given) {
@@ -119,6 +119,11 @@ static void give(const Arguments *arguments, Session *session, int index, Given 
     if (given.image)
         given.value = image_input(context, read_image(context, given.image),
                                   nnkiln_input(session->module, index), &arguments->data.image);
+    if (given.sound && session->recording)
+        nk_fail(context, NNKILN_BAD_INPUT, "only one input can be a WAV file");
+    if (given.sound)
+        given.value = frame_of(session->recording = open_recording(
+                                   arguments, given.sound, nnkiln_input(session->module, index)));
     set_input(context, session, index, given.value);
 }
 
@@ -129,9 +134,10 @@ static void read_inputs(Arguments *arguments, Session *session) {
     for (int i = 1; i < arguments->files.count; i++) {
         const char *path = arguments->files.items[i];
         int chosen = split_argument(context, session, &path);
-        const char *image = is_image(nk_map_file(context, path)) ? path : NULL;
+        const NkBytes bytes = nk_map_file(context, path);
+        const char *image = is_image(bytes) ? path : NULL, *sound = is_audio(bytes) ? path : NULL;
         NamedTensors tensors =
-            image ? (NamedTensors){&(NamedTensor){0}, 1, 1} : read_tensors(context, path);
+            image || sound ? (NamedTensors){&(NamedTensor){0}, 1, 1} : read_tensors(context, path);
         if (chosen >= 0 && tensors.count != 1)
             nk_fail(context, NNKILN_BAD_INPUT, "'%s' holds %d tensors, so it cannot be one input",
                     path, tensors.count);
@@ -139,11 +145,11 @@ static void read_inputs(Arguments *arguments, Session *session) {
             NamedTensor tensor = tensors.items[j];
             int index = chosen >= 0 ? chosen : find_input(session, tensor.name);
             if (index >= 0)
-                give(arguments, session, index, (Given){tensor.value, image});
+                give(arguments, session, index, (Given){tensor.value, image, sound});
             else if (tensors.count > 1 && strncmp(tensor.name, "arr_", 4) != 0)
                 no_such_input(context, session, tensor.name);
             else
-                NK_PUSH(context, unnamed, (Given){tensor.value, image});
+                NK_PUSH(context, unnamed, (Given){tensor.value, image, sound});
         }
     }
     for (int i = 0; i < unnamed.count; i++)
@@ -151,6 +157,7 @@ static void read_inputs(Arguments *arguments, Session *session) {
 }
 
 void share_inputs(Session *session, const Session *from) {
+    session->recording = from->recording;
     for (int i = 0; i < session->input_count; i++) {
         int index = find_input(from, nnkiln_input(session->module, i)->name);
         if (index >= 0) session->inputs[i] = from->inputs[index];
@@ -242,4 +249,12 @@ void allocate_outputs(const Arguments *arguments, Session *session) {
     for (int i = 0; i < session->output_count; i++)
         session->outputs[i].data =
             nk_allocate(context, nnkiln_tensor_bytes(&session->outputs[i]), 1);
+}
+
+void run_once(const Arguments *arguments, Session *session) {
+    NkContext *context = arguments->context;
+    allocate_outputs(arguments, session);
+    nk_check(context,
+             nnkiln_run(session->instance, session->inputs, session->outputs, context->error));
+    context->file = NULL;
 }

@@ -3,14 +3,6 @@
 
 #include "vm/objects.h"
 
-static void run_once(const Arguments *arguments, Session *session) {
-    NkContext *context = arguments->context;
-    allocate_outputs(arguments, session);
-    nk_check(context,
-             nnkiln_run(session->instance, session->inputs, session->outputs, context->error));
-    context->file = NULL;
-}
-
 static bool compare_with_cpu(const Arguments *arguments, const Session *session,
                              const nnkiln_tensor *expected, double tolerance, cJSON *report) {
     NkContext *context = arguments->context;

@@ -160,11 +160,6 @@ static void print_json(const Sweep *sweep) {
     print_report(context, report);
 }
 
-static NkOutput *write_file(NkContext *context, const char *path, const char *text) {
-    NkOutput *output = nk_output_open(context, path);
-    return nk_output_write(output, text, strlen(text)), nk_output_close(output), output;
-}
-
 void run_sweep(Arguments *arguments, const Session *session) {
     NkContext *context = arguments->context;
     const SimulationOptions *o = &arguments->simulation;

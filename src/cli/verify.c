@@ -28,10 +28,7 @@ static const Session *run_model(const Comparison *c, bool as_reference, const ch
     Session *session = open_model(context, arguments.files.items[0], &options);
     share_inputs(session, c->given);
     start_engine(&arguments, session);
-    allocate_outputs(&arguments, session);
-    nk_check(context,
-             nnkiln_run(session->instance, session->inputs, session->outputs, context->error));
-    context->file = NULL;
+    run_once(&arguments, session);
     return session;
 }
 
