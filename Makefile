@@ -22,7 +22,7 @@ WASM_PACKAGES = clang-19 lld-19 llvm-19 wasi-libc libclang-rt-19-dev-wasm32
 measure = PYTHONPATH=build/release/python $(PYTHON)
 pytest = NNKILN_BUILD=$(CURDIR)/build/$(1) PYTHONPATH=$(CURDIR)/build/$(1)/python $(PYTHON) -m pytest -q -n auto
 
-.PHONY: all demo firmware-demo web-demo test test-sanitize test-slow lint format bench bench-opencl bench-accelerators models speech-model exported pretrained operators clean build-tools test-build
+.PHONY: all demo firmware-demo web-demo test test-sanitize test-slow lint format bench bench-opencl bench-accelerators bench-stand-in models speech-model exported pretrained operators clean build-tools test-build
 
 all: build-tools
 	$(CONFIGURE) -B build/release
@@ -81,6 +81,11 @@ bench-accelerators: test-build exported
 	build/scalesim-venv/bin/pip install -q scalesim==3.0.0 'numpy<2.3'
 	$(measure) bench/accelerators.py build/scalesim-venv/bin/python
 
+bench-stand-in: test-build
+	$(PYTHON) -m venv build/stand-in-venv
+	build/stand-in-venv/bin/pip install -q magika rapidocr ml_dtypes
+	PYTHONPATH=build/release/python build/stand-in-venv/bin/python bench/stand_in.py
+
 lint: test-build speech-model
 	@$(INSTALL) clang-format clang-tidy clang-tidy-19
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -118,7 +123,7 @@ build-tools:
 test-build: build-tools $(VENV)/installed
 	@$(INSTALL) libcmocka-dev clang g++ qemu-user $(CROSS_PACKAGES) $(BOARD_PACKAGES) \
 	    gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc $(WASM_PACKAGES) nodejs chromium chromium-driver \
-	    $(OPENCL_PACKAGES) groff-base git
+	    $(OPENCL_PACKAGES) groff-base
 	$(CONFIGURE) -B build/release $(WITH_TESTS)
 	cmake --build build/release
 	for cpu in $(CROSS_BUILDS); do \

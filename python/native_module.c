@@ -207,6 +207,19 @@ static PyObject *module_notes(ModuleObject *self, PyObject *unused) {
     return (void)unused, decode(nnkiln_module_notes(self->module));
 }
 
+static PyObject *module_metadata(ModuleObject *self, PyObject *unused) {
+    const nnkiln_metadata m = nnkiln_module_metadata(self->module);
+    PyObject *pairs = ((void)unused, PyList_New(m.property_count));
+    for (int i = 0; pairs && i < m.property_count; i++) {
+        PyObject *pair =
+            Py_BuildValue("NN", decode(m.properties[i].key), decode(m.properties[i].value));
+        if (!pair || PyList_SetItem(pairs, i, pair)) Py_CLEAR(pairs);
+    }
+    return Py_BuildValue("(NNNNNL)N", decode(m.producer), decode(m.domain), decode(m.description),
+                         decode(m.graph_name), decode(m.graph_description), (long long)m.version,
+                         pairs);
+}
+
 static PyObject *module_needs_examples(ModuleObject *self, PyObject *unused) {
     return (void)unused, PyBool_FromLong(nnkiln_needs_examples(self->module));
 }
@@ -261,6 +274,7 @@ static PyObject *module_listing(ModuleObject *self, PyObject *wants_bytecode) {
 static PyMethodDef module_methods[] = {
     {"ports", (PyCFunction)module_ports, METH_O, NULL},
     {"notes", (PyCFunction)module_notes, METH_NOARGS, NULL},
+    {"metadata", (PyCFunction)module_metadata, METH_NOARGS, NULL},
     {"needs_examples", (PyCFunction)module_needs_examples, METH_NOARGS, NULL},
     {"is_stateful", (PyCFunction)module_is_stateful, METH_NOARGS, NULL},
     {"save", (PyCFunction)module_save, METH_VARARGS, NULL},

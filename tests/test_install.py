@@ -48,9 +48,12 @@ int main(int count, char **words) {
 
 
 @pytest.mark.toolchain
-def test_pip_installs_the_extension_and_the_command(tmp_path):
+def test_the_source_distribution_gives_the_extension_and_the_command(tmp_path):
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
-    execute(*pip, "--target", tmp_path, ROOT)
+    build = "import sys, scikit_build_core.build as b; b.build_sdist(sys.argv[1])"
+    execute(sys.executable, "-c", build, tmp_path / "dist", cwd=ROOT)
+    execute(*pip, "--target", tmp_path, *(tmp_path / "dist").glob("*.tar.gz"))
+    assert (tmp_path / "nnkiln/py.typed").exists() and (tmp_path / "nnkiln/_native.pyi").exists()
     model, environment = ROOT / "examples/digits/digits.onnx", os.environ | {"PYTHONPATH": tmp_path}
     lines = execute(sys.executable, "-c", SCRIPT, model, env=environment).decode().splitlines()
     assert lines == ["(1, 10)", "(1, 10)", str(tmp_path / "nnkiln/__init__.py")]

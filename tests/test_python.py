@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import MappingProxyType
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -246,3 +247,17 @@ def test_state_is_never_dropped_by_pickling():
     session.reset()
     copy = pickle.loads(pickle.dumps(session))
     assert [copy.run(None, {})[0][0] for _ in range(2)] == [0, 1]
+
+
+def test_metadata_is_onnx_runtimes(tmp_path):
+    g = Graph()
+    model = g.output(g.Neg(g.input(1))).model()
+    model.producer_name, model.domain, model.doc_string, model.model_version = "p", "d", "é", 7
+    model.graph.doc_string = "g"
+    onnx.helper.set_model_props(model, {"character": "一\n二\n", "empty": ""})
+    ours, theirs = (
+        r.InferenceSession(model.SerializeToString()).get_modelmeta() for r in (nnkiln, onnxruntime)
+    )
+    assert vars(ours) == {field: getattr(theirs, field) for field in vars(ours)}
+    module = nnkiln.compile(model.SerializeToString(), tmp_path / "m.nnk").path
+    assert nnkiln.InferenceSession(module).get_modelmeta().custom_metadata_map == {}

@@ -85,6 +85,20 @@ int nnkiln_needs_examples(const nnkiln_module *module);
 /* What the compiler decided on the user's behalf, a line each; may be empty. */
 const char *nnkiln_module_notes(const nnkiln_module *module);
 
+/* What an ONNX model says of itself. Other files give empty texts and no properties. */
+typedef struct nnkiln_property {
+    const char *key, *value;
+} nnkiln_property;
+
+typedef struct nnkiln_metadata {
+    const char *producer, *domain, *description, *graph_name, *graph_description;
+    int64_t version;
+    const nnkiln_property *properties;
+    int property_count;
+} nnkiln_metadata;
+
+nnkiln_metadata nnkiln_module_metadata(const nnkiln_module *module);
+
 nnkiln_status nnkiln_module_save(const nnkiln_module *module, const char *path,
                                  nnkiln_error *error);
 

@@ -47,6 +47,17 @@ class RunOptions:
     log_severity_level: int = 2
 
 
+@dataclass(frozen=True)
+class ModelMetadata:
+    producer_name: str
+    domain: str
+    description: str
+    graph_name: str
+    graph_description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
 def get_available_providers() -> list[str]:
     return ["CPUExecutionProvider"]
 
@@ -60,3 +71,7 @@ def get_device() -> str:
 
 def set_default_logger_severity(level: int) -> None:
     """nnkiln logs nothing."""
+
+
+def disable_telemetry_events() -> None:
+    """nnkiln sends nothing."""

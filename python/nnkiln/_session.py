@@ -10,6 +10,7 @@ from ._module import Dims, Io, Model, Optimize, Pins, Precision, Quant, Shapes, 
 from ._native import Error, Module, Session, cpu_target
 from ._ort_options import (
     GraphOptimizationLevel,
+    ModelMetadata,
     RunOptions,
     SessionOptions,
     get_available_providers,
@@ -85,6 +86,7 @@ class InferenceSession:
     def _load(self, source: Source) -> None:
         module = source.open(specialize=True)
         self._runner = None if module.needs_examples() else Runner(module, self._start)
+        self._metadata = module.metadata()
         hidden = {*source.pins, *source.state.values()}
         self._inputs = [p for p in ports_of(module, outputs=False) if p.name not in hidden]
         self._outputs = [p for p in ports_of(module, outputs=True) if p.name not in source.state]
@@ -158,6 +160,10 @@ class InferenceSession:
 
     def get_outputs(self) -> list[NodeArg]:
         return describe(self._outputs)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        fields, properties = self._metadata
+        return ModelMetadata(*fields, dict(properties))
 
     def _current(self) -> Runner:
         return self._runner or self._specializer.latest()

@@ -173,6 +173,7 @@ static void compile(NkContext *context, void *data) {
     compile_source(context,
                    &(Attempt){module, &(Request){request->path, bytes, NULL}, .options = *options,
                               .scheme = read_scheme(context, options)});
+    if (!nk_is_tflite(bytes)) module->metadata = nk_read_onnx_metadata(context, bytes);
 }
 
 nnkiln_status nnkiln_compile_file(const char *path, const nnkiln_options *options,
@@ -193,6 +194,11 @@ nnkiln_status nnkiln_compile_bytes(const void *bytes, size_t size, const nnkiln_
 
 const char *nnkiln_module_notes(const nnkiln_module *module) {
     return module->notes ? module->notes : "";
+}
+
+nnkiln_metadata nnkiln_module_metadata(const nnkiln_module *module) {
+    return module->metadata ? *module->metadata
+                            : (nnkiln_metadata){"", "", "", "", "", .version = 0};
 }
 
 int nnkiln_needs_examples(const nnkiln_module *module) { return module->deferred != NULL; }

@@ -11,7 +11,8 @@ struct nnkiln_module {
     const struct NkGraph *graph; /* NULL when loaded from a .nnk */
     NkBytes file;                /* if it is mapped */
     const char *notes;
-    const char *target; /* that it was compiled for, or NULL */
+    const struct nnkiln_metadata *metadata; /* or NULL */
+    const char *target;                     /* that it was compiled for, or NULL */
     bool for_size, for_accelerator, ports_in_arena;
     int64_t ram_limit;
     const char *deferred; /* why it needs examples, if it only describes its ports */

@@ -164,3 +164,29 @@ void nk_import_onnx(NkInputs *inputs, NkBytes model, const char *path) {
     import_outputs(scope, inputs);
     nk_connect_states(inputs);
 }
+
+static const char *text_in(NkContext *context, NkBytes message, uint64_t number) {
+    return nk_field_text(context, nk_find_field(context, message, number));
+}
+
+const nnkiln_metadata *nk_read_onnx_metadata(NkContext *context, NkBytes model) {
+    enum { PRODUCER = 2, DOMAIN_NAME = 4, VERSION = 5, DESCRIPTION = 6, PROPERTY = 14 };
+    enum { NAME_OF_GRAPH = 2, DESCRIPTION_OF_GRAPH = 10, KEY = 1, VALUE = 2 };
+    const NkBytes graph = nk_find_field(context, model, MODEL_GRAPH).bytes;
+    NK_LIST(nnkiln_property) properties = {0};
+    NK_EACH_FIELD(context, model, field) {
+        if (field.number == PROPERTY)
+            NK_PUSH(context, properties,
+                    (nnkiln_property){text_in(context, field.bytes, KEY),
+                                      text_in(context, field.bytes, VALUE)});
+    }
+    const nnkiln_metadata metadata = {text_in(context, model, PRODUCER),
+                                      text_in(context, model, DOMAIN_NAME),
+                                      text_in(context, model, DESCRIPTION),
+                                      text_in(context, graph, NAME_OF_GRAPH),
+                                      text_in(context, graph, DESCRIPTION_OF_GRAPH),
+                                      (int64_t)nk_find_field(context, model, VERSION).value,
+                                      properties.items,
+                                      properties.count};
+    return nk_duplicate(context, &metadata, sizeof metadata);
+}

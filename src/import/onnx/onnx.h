@@ -6,6 +6,7 @@
 
 bool nk_is_onnx(NkBytes bytes);
 /* `path` locates external data, and is NULL for a model in memory. */
+const nnkiln_metadata *nk_read_onnx_metadata(NkContext *context, NkBytes model);
 void nk_import_onnx(NkInputs *inputs, NkBytes model, const char *path);
 
 /* A TensorProto, which may point into `message`. */
