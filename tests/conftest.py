@@ -17,6 +17,7 @@ os.environ["NNKILN_CHECK_PASSES"] = "1"
 # programs that link their own should look for leaks.
 os.environ.pop("LD_PRELOAD", None)
 os.environ.pop("ASAN_OPTIONS", None)
+os.environ["LSAN_OPTIONS"] = f"suppressions={tools.ROOT}/tests/leaks.supp:print_suppressions=0"
 
 
 @pytest.fixture(scope="session", autouse=True)

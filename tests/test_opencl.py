@@ -155,6 +155,15 @@ def test_a_run_waits_once_and_allocates_nothing(tmp_path):
     )
 
 
+def test_every_object_is_released(tmp_path):
+    model = small_network().save(tmp_path / "model.onnx")
+    command("bench", model, "--runs", "2", "--profile", variables=under_spy(log=tmp_path / "log"))
+    calls = calls_in(tmp_path / "log")
+    for kind in "Context", "CommandQueue", "Program", "Kernel", "MemObject":
+        makers = (f"Create{kind}", f"Retain{kind}") + ("CreateBuffer",) * (kind == "MemObject")
+        assert sum(call.startswith(makers) for call in calls) == calls.count(f"Release{kind}") > 0
+
+
 def test_new_shapes_build_nothing(tmp_path, monkeypatch):
     for name, value in under_spy(log=tmp_path / "log").items():
         monkeypatch.setenv(name, value)

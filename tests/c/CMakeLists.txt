@@ -19,7 +19,8 @@ foreach(name test_dim test_api test_quantize test_opencl test_accelerator)
 endforeach()
 find_package(OpenCL REQUIRED)
 target_link_libraries(test_opencl PRIVATE OpenCL::OpenCL)
-set_property(TEST test_opencl APPEND PROPERTY ENVIRONMENT POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/pocl)
+set_property(TEST test_opencl APPEND PROPERTY ENVIRONMENT POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/pocl
+             LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/leaks.supp)
 add_library(spy_opencl MODULE spy_opencl.c)
 target_link_libraries(spy_opencl PRIVATE ${CMAKE_DL_LIBS})
 
